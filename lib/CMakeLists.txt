@@ -1,0 +1,11 @@
+add_library(Linstock SHARED)
+target_link_libraries(Linstock PUBLIC MLIR LLVM)
+target_link_options(Linstock PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
+target_precompile_headers(Linstock PRIVATE Support/Precompiled.h)
+
+add_subdirectory(Support)
+add_subdirectory(Dialect)
+add_subdirectory(Conversion)
+add_subdirectory(Codegen)
+add_subdirectory(Target)
+add_subdirectory(Driver)

@@ -1,0 +1,3 @@
+linstock_sources(
+  Registration.cpp
+)

@@ -1,0 +1,2 @@
+add_executable(linstock-opt linstock-opt.cpp)
+target_link_libraries(linstock-opt PRIVATE Linstock)
