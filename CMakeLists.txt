@@ -13,3 +13,5 @@ add_subdirectory(runtime)
 add_subdirectory(lib)
 add_subdirectory(tools)
 add_subdirectory(python)
+
+include(cmake/Install.cmake)
