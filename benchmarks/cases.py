@@ -1,0 +1,49 @@
+"""What can be measured. Imports nothing heavy, so that the command line answers at once."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    model: str
+    """A name in the zoo."""
+    batch: int = 1
+    single_thread: bool = False
+
+    @property
+    def is_headline(self) -> bool:
+        """Whether it counts in the geometric mean, which has each model once."""
+        return self.batch == 1 and not self.single_thread
+
+
+CASES = {
+    "resnet18": Case("ResNet-18", "resnet18"),
+    "resnet50": Case("ResNet-50", "resnet50"),
+    "mobilenetv2": Case("MobileNetV2", "mobilenetv2"),
+    "minilm": Case("MiniLM-L6, 32 tokens", "minilm"),
+    "bert": Case("BERT-base, 128 tokens", "bert"),
+    "vit": Case("ViT-B/16", "vit"),
+    "gpt2": Case("GPT-2, 64 tokens", "gpt2"),
+    "decode": Case("SmolLM2-135M shape, 1 token", "decode"),
+    "resnet18-batch8": Case("ResNet-18, batch 8", "resnet18", batch=8),
+    "minilm-batch8": Case("MiniLM-L6, batch 8", "minilm", batch=8),
+    "resnet18-1thread": Case("ResNet-18, 1 thread", "resnet18", single_thread=True),
+    "minilm-1thread": Case("MiniLM-L6, 1 thread", "minilm", single_thread=True),
+}
+
+RUNTIMES = {
+    "linstock": "Linstock",
+    "eager": "Eager",
+    "inductor": "Inductor",
+    "inductor-autotune": "Inductor max-autotune",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+}
+
+PROBES = {
+    "dynamic": "MiniLM-L6 at 32 tokens, built for any size",
+    "call": "A call of a one-op model",
+    "alternating": "MiniLM-L6 alternating with an eager matmul",
+    "depth": "Cold compilation of the decoder after torch.export",
+}

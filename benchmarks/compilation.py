@@ -1,0 +1,74 @@
+"""Times cold compilation. Capturing the graph is left out, for both compilers."""
+
+import logging
+import multiprocessing
+import os
+import time
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import torch
+
+import linstock
+from benchmarks import zoo
+from benchmarks.cases import Case
+from benchmarks.machine import current_setting
+from benchmarks.results import Outcome, Row, failed
+
+log = logging.getLogger(__name__)
+
+
+def _time_linstock(workload: zoo.Workload, threads: int) -> float:
+    os.environ["LINSTOCK_CACHE"] = "off"
+    program = torch.export.export(workload.model, workload.args)
+    start = time.perf_counter()
+    linstock.compile(program, threads=threads)
+    return time.perf_counter() - start
+
+
+def _time_inductor(workload: zoo.Workload, threads: int) -> float:
+    from torch._inductor.compile_fx import compile_fx
+    from torch._inductor.utils import fresh_cache
+
+    from benchmarks.runtimes.inductor import frozen
+
+    seconds = []
+
+    def timed_backend(graph: torch.fx.GraphModule, inputs: list[Any]) -> Any:
+        start = time.perf_counter()
+        compiled = compile_fx(graph, inputs)
+        seconds.append(time.perf_counter() - start)
+        return compiled
+
+    with fresh_cache(), frozen(threads):
+        torch.compile(workload.model, backend=timed_backend, fullgraph=True)(*workload.args)
+    return sum(seconds)
+
+
+COMPILERS = {"linstock": _time_linstock, "inductor": _time_inductor}
+
+
+def _build_and_time(compiler: str, model: str, batch: int, threads: int) -> float:
+    torch.set_num_threads(threads)
+    with torch.no_grad():
+        return COMPILERS[compiler](zoo.build(model, batch=batch), threads)
+
+
+def compile_cold(compiler: str, model: str, batch: int, threads: int) -> Outcome:
+    """Compiles in a new process, which has nothing cached in memory."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        try:
+            job = process.submit(_build_and_time, compiler, model, batch, threads)
+            return Outcome(seconds=job.result())
+        except Exception as error:
+            log.exception("  %s failed", compiler)
+            return failed(error)
+
+
+def measure_compilation(case: Case, runtime_names: list[str], threads: int) -> Row:
+    outcomes = {
+        compiler: compile_cold(compiler, case.model, case.batch, threads)
+        for compiler in COMPILERS
+        if compiler in runtime_names
+    }
+    return Row(setting=current_setting(threads), outcomes=outcomes)

@@ -1,0 +1,77 @@
+"""Costs that whole-model times hide. Each probe gives a time, then its baseline."""
+
+import logging
+import statistics
+from collections.abc import Callable, Mapping
+
+import torch
+
+import linstock
+from benchmarks import zoo
+from benchmarks.accuracy import check_result
+from benchmarks.compilation import compile_cold
+from benchmarks.machine import current_setting
+from benchmarks.results import Outcome, Row, failed
+from benchmarks.timing import interleave
+
+log = logging.getLogger(__name__)
+
+
+def _time(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, Outcome]:
+    return {
+        name: Outcome(seconds=statistics.median(medians), rounds=medians)
+        for name, medians in interleave(calls, rounds).items()
+    }
+
+
+def _dynamic(threads: int, rounds: int) -> dict[str, Outcome]:
+    workload = zoo.build("minilm")
+    model, args = workload.model, workload.args
+    sizes = zoo.any_batch_and_length()
+    dynamic = linstock.compile(model, args, dynamic_shapes=sizes, threads=threads)
+    static = linstock.compile(model, args, threads=threads)
+    for executable in (dynamic, static):
+        check_result(executable(*args), model(*args))
+    return _time({"dynamic": lambda: dynamic(*args), "static": lambda: static(*args)}, rounds)
+
+
+def _call(threads: int, rounds: int) -> dict[str, Outcome]:
+    model, x = torch.nn.ReLU(), torch.linspace(-1, 1, 16)
+    executable = linstock.compile(model, (x,), threads=threads)
+    check_result(executable(x), model(x))
+    return _time({"Linstock": lambda: executable(x), "eager": lambda: model(x)}, rounds)
+
+
+def _alternating(threads: int, rounds: int) -> dict[str, Outcome]:
+    workload = zoo.build("minilm")
+    executable = linstock.compile(workload.model, workload.args, threads=threads)
+    check_result(executable(*workload.args), workload.model(*workload.args))
+    # Large enough to wake PyTorch's workers, which then spin beside ours.
+    matrix = torch.randn(384, 384)
+    calls = {
+        "both": lambda: (executable(*workload.args), matrix @ matrix),
+        "model": lambda: executable(*workload.args),
+        "matmul": lambda: matrix @ matrix,
+    }
+    outcomes = _time(calls, rounds)
+    apart = outcomes["model"]["seconds"] + outcomes["matmul"]["seconds"]
+    return {"alternating": outcomes["both"], "each alone, summed": Outcome(seconds=apart)}
+
+
+def _depth(threads: int, rounds: int) -> dict[str, Outcome]:
+    return {
+        "30 layers": compile_cold("linstock", "decode", 1, threads),
+        "3 layers": compile_cold("linstock", "decode-3-layers", 1, threads),
+    }
+
+
+_PROBES = {"dynamic": _dynamic, "call": _call, "alternating": _alternating, "depth": _depth}
+
+
+def measure_probe(name: str, threads: int, rounds: int) -> Row:
+    try:
+        outcomes = _PROBES[name](threads, rounds)
+    except Exception as error:
+        log.exception("  %s failed", name)
+        outcomes = {"Linstock": failed(error)}
+    return Row(setting=current_setting(threads), outcomes=outcomes)

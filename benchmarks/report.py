@@ -1,0 +1,132 @@
+"""The results as Markdown."""
+
+import statistics
+from collections.abc import Iterator
+
+from benchmarks.cases import CASES, PROBES, RUNTIMES
+from benchmarks.results import (
+    Outcome,
+    Results,
+    Row,
+    fastest_peer,
+    in_case_order,
+    limit,
+    speedup,
+    times,
+)
+
+ABSENT = "-"
+
+
+def _table(title: str, lines: list[list[str]]) -> str:
+    """The first line is the header. Cells are padded, so it reads well in a terminal too."""
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+    text = [
+        f"| {' | '.join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])} |"
+        for first, *rest in [lines[0], rule, *lines[1:]]
+    ]
+    return "\n".join([f"### {title}", "", *text])
+
+
+def _time(outcome: Outcome | None, unit: float) -> str:
+    if outcome is None:
+        return ABSENT
+    return f"{outcome['seconds'] / unit:.1f}" if "seconds" in outcome else "failed"
+
+
+def _ratio(value: float | None) -> str:
+    return ABSENT if value is None else f"{value:.2f}x"
+
+
+def _comparison(title: str, rows: dict[str, Row], unit: float) -> str:
+    names = [name for name in RUNTIMES if any(name in row["outcomes"] for row in rows.values())]
+    lines = [["Model", *(RUNTIMES[name] for name in names), "Fastest peer", "Speed-up"]]
+    for case, row in rows.items():
+        cells = [_time(row["outcomes"].get(name), unit) for name in names]
+        peer = fastest_peer(row)
+        verdict = [RUNTIMES[peer] if peer else ABSENT, _ratio(speedup(row))]
+        lines.append([CASES[case].title, *cells, *verdict])
+    return _table(title, lines)
+
+
+def _summary(rows: dict[str, Row]) -> Iterator[str]:
+    headline = [name for name, case in CASES.items() if case.is_headline]
+    ratios = {name: ratio for name in headline if name in rows and (ratio := speedup(rows[name]))}
+    if not ratios:
+        return
+    worst = min(ratios, key=ratios.__getitem__)
+    yield (
+        f"Against the fastest peer, over {len(ratios)} of the {len(headline)} models: "
+        f"geometric mean {_ratio(statistics.geometric_mean(ratios.values()))}, "
+        f"worst {_ratio(ratios[worst])} ({CASES[worst].title})."
+    )
+    if partial := [name for name in ratios if len(times(rows[name])) < len(RUNTIMES)]:
+        yield f"Not every peer has a time for: {', '.join(partial)}."
+
+
+def _limits(rows: dict[str, Row]) -> str:
+    lines = [["Model", "GFLOP", "MB", "Peak GFLOP/s", "Read GB/s", "Limit, ms", "Share", "Error"]]
+    for case, row in rows.items():
+        seconds, bound = limit(row)
+        ours = row["outcomes"].get("linstock", {})
+        lines.append(
+            [
+                CASES[case].title,
+                f"{row['work']['flops'] / 1e9:.2f}",
+                f"{row['work']['bytes'] / 1e6:.0f}",
+                f"{row['limits']['gflops']:.0f}",
+                f"{row['limits']['gigabytes_per_second']:.1f}",
+                f"{seconds * 1e3:.1f} ({bound})",
+                f"{seconds / ours['seconds']:.0%}" if "seconds" in ours else ABSENT,
+                f"{ours['error']:.0e}" if "error" in ours else ABSENT,
+            ]
+        )
+    return _table("Linstock's share of the machine's limit, and its difference from eager", lines)
+
+
+def _duration(seconds: float) -> str:
+    unit, name = (1, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
+    return f"{seconds / unit:.2f} {name}"
+
+
+def _probes(rows: dict[str, Row]) -> str:
+    lines = [["Probe", "Time", "Baseline", "Ratio"]]
+    for probe, row in rows.items():
+        cells = ["failed", ABSENT, ABSENT]
+        if len(seconds := times(row)) == 2:
+            measured, baseline = seconds.values()
+            cells = [f"{_duration(time)} ({name})" for name, time in seconds.items()]
+            cells.append(_ratio(measured / baseline))
+        lines.append([PROBES[probe], *cells])
+    return _table("Overheads", lines)
+
+
+def _notes(results: Results) -> str:
+    """What failed, and where the rows were measured."""
+    notes = []
+    for rows in (results["inference"], results["compilation"], results["probes"]):
+        for name, row in rows.items():
+            setting = row["setting"]
+            versions = ", ".join(map(" ".join, setting["versions"].items()))
+            notes.append(
+                f"- Measured on {setting['processor']}, threads: {setting['threads']}, "
+                f"with {versions}."
+            )
+            notes += [
+                f"- Failed: {name}, {runtime}: {outcome['failure'].splitlines()[0][:200]}"
+                for runtime, outcome in row["outcomes"].items()
+                if "failure" in outcome
+            ]
+    return "\n".join(sorted(set(notes)))
+
+
+def render(results: Results) -> str:
+    parts = []
+    if rows := in_case_order(results["inference"]):
+        parts += [_comparison("Inference, median ms", rows, 1e-3), *_summary(rows), _limits(rows)]
+    if rows := in_case_order(results["compilation"]):
+        parts.append(_comparison("Cold compilation after graph capture, seconds", rows, 1))
+    if results["probes"]:
+        parts.append(_probes(results["probes"]))
+    return "\n\n".join([*parts, _notes(results)]) + "\n"

@@ -1,0 +1,95 @@
+"""The layout of results.json, and the figures that follow from it."""
+
+import json
+from pathlib import Path
+from typing import NotRequired, TypedDict
+
+from benchmarks.cases import CASES
+
+
+class Setting(TypedDict):
+    date: str
+    commit: str
+    processor: str
+    threads: int
+    versions: dict[str, str]
+
+
+class Work(TypedDict):
+    flops: int
+    bytes: int
+
+
+class Limits(TypedDict):
+    gflops: float
+    gigabytes_per_second: float
+
+
+class Outcome(TypedDict, total=False):
+    """Has `seconds` or `failure`, never both."""
+
+    seconds: float
+    failure: str
+    rounds: list[float]
+    error: float
+    """The largest difference from eager, over eager's largest output."""
+
+
+class Row(TypedDict):
+    """Times that were taken together, and so may be compared."""
+
+    setting: Setting
+    outcomes: dict[str, Outcome]
+    work: NotRequired[Work]
+    limits: NotRequired[Limits]
+
+
+class Results(TypedDict):
+    inference: dict[str, Row]
+    compilation: dict[str, Row]
+    probes: dict[str, Row]
+
+
+def load(path: Path) -> Results:
+    if not path.exists():
+        return Results(inference={}, compilation={}, probes={})
+    results: Results = json.loads(path.read_text())
+    return results
+
+
+def save(results: Results, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(results, indent=1) + "\n")
+
+
+def failed(error: Exception) -> Outcome:
+    return Outcome(failure=f"{type(error).__name__}: {str(error).strip()}")
+
+
+def in_case_order(rows: dict[str, Row]) -> dict[str, Row]:
+    return {name: rows[name] for name in CASES if name in rows}
+
+
+def times(row: Row) -> dict[str, float]:
+    """The time of each runtime that gave the right answer."""
+    return {name: o["seconds"] for name, o in row["outcomes"].items() if "seconds" in o}
+
+
+def fastest_peer(row: Row) -> str | None:
+    peers = {name: seconds for name, seconds in times(row).items() if name != "linstock"}
+    return min(peers, key=peers.__getitem__, default=None)
+
+
+def speedup(row: Row) -> float | None:
+    """Linstock's speed over the fastest peer's."""
+    seconds, peer = times(row), fastest_peer(row)
+    return seconds[peer] / seconds["linstock"] if peer and "linstock" in seconds else None
+
+
+def limit(row: Row) -> tuple[float, str]:
+    """The least time that the machine's limits allow, and which limit sets it."""
+    work, limits = row["work"], row["limits"]
+    return max(
+        (work["flops"] / limits["gflops"] / 1e9, "FMA"),
+        (work["bytes"] / limits["gigabytes_per_second"] / 1e9, "memory"),
+    )
