@@ -1,0 +1,42 @@
+#ifndef LINSTOCK_DIALECT_CORE_COREOPS_H
+#define LINSTOCK_DIALECT_CORE_COREOPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace mlir::linstock::core {
+
+/// On a `cf.assert`, what its failure raises: one of the three names below.
+constexpr StringLiteral errorAttrName = "linstock.error";
+constexpr StringLiteral valueError = "value";
+constexpr StringLiteral indexError = "index";
+constexpr StringLiteral runtimeError = "runtime";
+
+/// The op's last operands are the dynamic sizes of its one result.
+template <typename ConcreteOp>
+struct Sized : OpTrait::TraitBase<ConcreteOp, Sized> {
+  static LogicalResult verifyTrait(Operation *op) {
+    auto sized = cast<ConcreteOp>(op);
+    if (sized.getSizes().size() != sized.getType().getNumDynamicDims())
+      return op->emitOpError("needs one size for each dynamic dimension");
+    return success();
+  }
+};
+
+/// The sizes of the result of an op that is `Sized`.
+SmallVector<OpFoldResult> getResultSizes(Operation *op);
+
+/// The value of every element, if `tensor` is a constant or a broadcast of one
+/// that has only one. Otherwise null.
+TypedAttr getSplatValue(Value tensor);
+
+} // namespace mlir::linstock::core
+
+#include "Dialect/Core/CoreDialect.h.inc"
+
+#define GET_OP_CLASSES
+#include "Dialect/Core/CoreOps.h.inc"
+
+#endif // LINSTOCK_DIALECT_CORE_COREOPS_H

@@ -1,0 +1,86 @@
+#include "Dialect/Torch/DType.h"
+
+namespace mlir::linstock::torch {
+namespace {
+
+struct Description {
+  DType dtype;
+  StringLiteral name;
+  Category category;
+  unsigned bitWidth;
+};
+
+constexpr std::array<Description, 10> descriptions{{
+    {DType::Bool, "bool", Category::Bool, 1},
+    {DType::UInt8, "uint8", Category::Integer, 8},
+    {DType::Int8, "int8", Category::Integer, 8},
+    {DType::Int16, "int16", Category::Integer, 16},
+    {DType::Int32, "int32", Category::Integer, 32},
+    {DType::Int64, "int64", Category::Integer, 64},
+    {DType::Float16, "float16", Category::Floating, 16},
+    {DType::BFloat16, "bfloat16", Category::Floating, 16},
+    {DType::Float32, "float32", Category::Floating, 32},
+    {DType::Float64, "float64", Category::Floating, 64},
+}};
+
+const Description &describe(DType dtype) {
+  return *std::ranges::find(descriptions, dtype, &Description::dtype);
+}
+
+} // namespace
+
+Category getCategory(DType dtype) { return describe(dtype).category; }
+unsigned getBitWidth(DType dtype) { return describe(dtype).bitWidth; }
+StringRef getName(DType dtype) { return describe(dtype).name; }
+
+Type getSignlessType(MLIRContext *context, DType dtype) {
+  switch (dtype) {
+  case DType::Float16:
+    return Float16Type::get(context);
+  case DType::BFloat16:
+    return BFloat16Type::get(context);
+  case DType::Float32:
+    return Float32Type::get(context);
+  case DType::Float64:
+    return Float64Type::get(context);
+  default:
+    return IntegerType::get(context, getBitWidth(dtype));
+  }
+}
+
+Type getTorchType(MLIRContext *context, DType dtype) {
+  if (getCategory(dtype) != Category::Integer)
+    return getSignlessType(context, dtype);
+  return IntegerType::get(context, getBitWidth(dtype),
+                          isUnsigned(dtype) ? IntegerType::Unsigned
+                                            : IntegerType::Signed);
+}
+
+std::optional<DType> dtypeFromType(Type torchType) {
+  for (const Description &known : descriptions)
+    if (torchType &&
+        torchType == getTorchType(torchType.getContext(), known.dtype))
+      return known.dtype;
+  return std::nullopt;
+}
+
+std::optional<DType> dtypeFromNumber(int64_t number) {
+  for (const Description &known : descriptions)
+    if (number == static_cast<int64_t>(known.dtype))
+      return known.dtype;
+  return std::nullopt;
+}
+
+DType promoteTypes(DType a, DType b) {
+  auto rank = [](DType d) { return std::pair(getCategory(d), getBitWidth(d)); };
+  if (a == b || rank(a) != rank(b))
+    return rank(a) < rank(b) ? b : a;
+  // Neither of uint8 and int8, or of float16 and bfloat16, holds the other.
+  return isFloating(a) ? DType::Float32 : DType::Int16;
+}
+
+DType getComputeType(DType dtype) {
+  return isFloating(dtype) ? promoteTypes(dtype, DType::Float32) : dtype;
+}
+
+} // namespace mlir::linstock::torch

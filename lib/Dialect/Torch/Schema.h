@@ -1,0 +1,35 @@
+#ifndef LINSTOCK_DIALECT_TORCH_SCHEMA_H
+#define LINSTOCK_DIALECT_TORCH_SCHEMA_H
+
+#include "mlir/IR/Types.h"
+#include "llvm/ADT/StringMap.h"
+
+#include <optional>
+
+namespace mlir::linstock::torch {
+
+/// An operand or a result in a schema, such as `Scalar alpha=1`.
+struct Parameter {
+  StringRef type, name, defaultValue;
+
+  bool accepts(Type candidate) const;
+};
+
+/// PyTorch's declaration of an operator.
+struct Schema {
+  StringRef text;
+  SmallVector<Parameter, 0> operands, results;
+  /// It writes an operand, draws random numbers, or exists for its effect.
+  bool hasSideEffects = false;
+
+  std::optional<unsigned> findOperand(StringRef name) const;
+
+  /// Every schema, by its op's name without `torch.`: "aten.add.Tensor".
+  static const llvm::StringMap<Schema> &all();
+  /// Takes a name with or without `torch.`. Returns null if it is unknown.
+  static const Schema *lookup(StringRef name);
+};
+
+} // namespace mlir::linstock::torch
+
+#endif // LINSTOCK_DIALECT_TORCH_SCHEMA_H

@@ -1,0 +1,41 @@
+"""Rewrites the torch dialect's table of op schemas from the installed PyTorch."""
+
+import json
+from pathlib import Path
+
+import torch
+
+TABLE = Path(__file__).parent.parent / "lib/Dialect/Torch/Schemas.inc"
+PREFIXES = ("aten::", "prims::", "prim::min", "prim::max")
+
+
+def is_random(schema: torch.FunctionSchema) -> bool:
+    """Whether the op draws from a random number generator."""
+    namespace, name = schema.name.split("::")
+    try:
+        packet = getattr(getattr(torch.ops, namespace), name)
+        overload = getattr(packet, schema.overload_name or "default")
+    except AttributeError:  # Only TorchScript can call it.
+        return False
+    return torch.Tag.nondeterministic_seeded in overload.tags
+
+
+def main() -> None:
+    """Writes one C++ initialiser for each op with a fixed number of operands and results."""
+    rows = {
+        (schema.name, schema.overload_name): (
+            f"{{{json.dumps(str(schema))}, {json.dumps(is_random(schema))}}},"
+        )
+        for schema in torch._C._jit_get_all_schemas()
+        if schema.name.startswith(PREFIXES) and "..." not in str(schema)
+    }
+    version = torch.__version__.partition("+")[0]
+    header = [
+        f"// Generated from PyTorch {version} by scripts/generate_schemas.py. Do not edit.",
+        "// Each row is a schema, and whether the op draws random numbers.",
+    ]
+    TABLE.write_text("\n".join([*header, *(rows[key] for key in sorted(rows)), ""]))
+
+
+if __name__ == "__main__":
+    main()
