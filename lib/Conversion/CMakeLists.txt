@@ -1,0 +1,2 @@
+add_subdirectory(CoreToLinalg)
+add_subdirectory(TorchToCore)

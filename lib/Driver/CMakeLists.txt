@@ -1,3 +1,6 @@
 linstock_sources(
+  Diagnostics.cpp
+  Module.cpp
+  Pipelines.cpp
   Registration.cpp
 )

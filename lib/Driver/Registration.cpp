@@ -1,5 +1,9 @@
 #include "Driver/Registration.h"
 
+#include "Dialect/Core/CoreOps.h"
+#include "Dialect/Torch/TorchOps.h"
+#include "Driver/Pipelines.h"
+
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -11,16 +15,25 @@
 #include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
 #include "mlir/Transforms/Passes.h"
 
+#include <mutex>
+
 namespace mlir::linstock {
 
 void registerDialects(DialectRegistry &registry) {
-  registry.insert<affine::AffineDialect, arith::ArithDialect,
-                  cf::ControlFlowDialect, func::FuncDialect,
-                  linalg::LinalgDialect, math::MathDialect, scf::SCFDialect,
-                  tensor::TensorDialect>();
+  registry
+      .insert<affine::AffineDialect, arith::ArithDialect,
+              cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
+              math::MathDialect, scf::SCFDialect, tensor::TensorDialect,
+              core::CoreDialect, torch::TorchDialect>();
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
 }
 
-void registerPasses() { registerTransformsPasses(); }
+void registerPasses() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    registerTransformsPasses();
+    registerFrontendPipelines();
+  });
+}
 
 } // namespace mlir::linstock

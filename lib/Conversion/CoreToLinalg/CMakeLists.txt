@@ -1,0 +1,1 @@
+linstock_sources(CoreToLinalg.cpp Reshape.cpp)

@@ -1,0 +1,391 @@
+// Each op becomes one `linalg.generic` or one `tensor` op; fusion is left to
+// whoever reads the result. Sizes are passed from op to op and never read back
+// from an intermediate tensor, so sizes that are equal stay one SSA value.
+
+#include "Conversion/CoreToLinalg/Reshape.h"
+#include "Conversion/Passes.h"
+#include "Dialect/Core/CoreOps.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::linstock {
+namespace {
+
+using Sizes = SmallVector<OpFoldResult>;
+using Indices = SmallVector<AffineExpr>;
+using arith::AtomicRMWKind;
+
+/// A tensor, and which of its elements an iteration reads.
+struct Access {
+  Value tensor;
+  Indices indices;
+};
+
+class Lowering {
+public:
+  explicit Lowering(MLIRContext *context)
+      : b(UnknownLoc::get(context), context) {}
+
+  void run(Operation *op) {
+    b.setLoc(op->getLoc());
+    b.setInsertionPoint(op);
+    if (auto check = dyn_cast<core::AssertOp>(op))
+      return lowerAssert(check);
+    bool isSized = op->hasTrait<core::Sized>();
+    if (!isSized && !isElementwiseOnTensors(op))
+      return;
+
+    type = cast<RankedTensorType>(op->getResult(0).getType());
+    sizes =
+        isSized ? core::getResultSizes(op) : sizesOf(op->getOperands().back());
+    Value result =
+        TypeSwitch<Operation *, Value>(op)
+            .Case<core::BroadcastOp, core::ConcatOp, core::ContractOp,
+                  core::ConvolutionOp, core::GatherOp, core::IotaOp,
+                  core::PadOp, core::ReduceOp, core::ReduceWindowOp,
+                  core::ReshapeOp, core::ScanOp, core::SliceOp,
+                  core::TransposeOp, core::UpdateSliceOp>(
+                [&](auto known) { return lower(known); })
+            .Default([&](Operation *) { return lowerElementwise(op); });
+    if (result.getType() != type)
+      result = tensor::CastOp::create(b, type, result);
+    knownSizes[result] = sizes;
+    op->getResult(0).replaceAllUsesWith(result);
+    // Its users look through a constant's broadcast, so remember the value.
+    if (TypedAttr splat = core::getSplatValue(op->getResult(0)))
+      splats[result] = splat;
+    op->erase();
+  }
+
+private:
+  static bool isElementwiseOnTensors(Operation *op) {
+    return OpTrait::hasElementwiseMappableTraits(op) &&
+           op->getNumResults() == 1 &&
+           isa<RankedTensorType>(op->getResult(0).getType());
+  }
+
+  Sizes sizesOf(Value tensor) {
+    auto found = knownSizes.find(tensor);
+    return found != knownSizes.end()
+               ? found->second
+               : tensor::getMixedSizes(b, b.getLoc(), tensor);
+  }
+
+  /// The value of every element of `tensor` as a scalar, or null.
+  Value splatOf(Value tensor) {
+    TypedAttr splat = splats.lookup(tensor);
+    splat = splat ? splat : core::getSplatValue(tensor);
+    return splat ? arith::ConstantOp::create(b, splat) : Value();
+  }
+
+  template <typename Range>
+  Indices loops(const Range &positions) {
+    return llvm::map_to_vector(
+        positions, [&](int64_t loop) { return b.getAffineDimExpr(loop); });
+  }
+  Indices loops(int64_t first, int64_t count) {
+    return loops(llvm::seq(first, first + count));
+  }
+  Indices resultLoops() { return loops(0, type.getRank()); }
+
+  Sizes constants(ArrayRef<int64_t> values) {
+    return getAsIndexOpFoldResult(b.getContext(), values);
+  }
+  Value empty() {
+    return tensor::EmptyOp::create(b, sizes, type.getElementType());
+  }
+  Value fill(Value scalar) {
+    return linalg::FillOp::create(b, scalar, empty()).getResult(0);
+  }
+  Value identity(AtomicRMWKind kind) {
+    return arith::getIdentityValue(kind, type.getElementType(), b, b.getLoc());
+  }
+
+  //===--------------------------------------------------------------------===//
+  // The shapes of loop nest
+  //===--------------------------------------------------------------------===//
+
+  using Body = function_ref<Value(ValueRange elements)>;
+
+  /// The loops that don't index `output` are reductions.
+  Value generic(ArrayRef<Access> inputs, const Access &output, Body body) {
+    SmallVector<Value> tensors;
+    SmallVector<Indices> indices;
+    for (const Access &input : inputs) {
+      tensors.push_back(input.tensor);
+      indices.push_back(input.indices);
+    }
+    indices.push_back(output.indices);
+    auto maps = AffineMap::inferFromExprList(
+        llvm::to_vector_of<ArrayRef<AffineExpr>>(indices), b.getContext());
+    SmallVector<utils::IteratorType> iterators;
+    for (unsigned loop : llvm::seq(maps.back().getNumDims()))
+      iterators.push_back(maps.back().isFunctionOfDim(loop)
+                              ? utils::IteratorType::parallel
+                              : utils::IteratorType::reduction);
+    auto build = [&](OpBuilder &nested, Location, ValueRange elements) {
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPointToEnd(nested.getBlock());
+      linalg::YieldOp::create(b, body(elements));
+    };
+    return linalg::GenericOp::create(b, output.tensor.getType(), tensors,
+                                     output.tensor, maps, iterators, build)
+        .getResult(0);
+  }
+
+  static Value first(ValueRange elements) { return elements[0]; }
+
+  Value map(ArrayRef<Access> inputs, Body body = first) {
+    return generic(inputs, {empty(), resultLoops()}, body);
+  }
+
+  /// Combines what `term` gives for each iteration.
+  Value reduce(AtomicRMWKind kind, ArrayRef<Access> inputs, Indices output,
+               Body term = first) {
+    return generic(inputs, {fill(identity(kind)), std::move(output)},
+                   [&](ValueRange elements) {
+                     return arith::getReductionOp(
+                         kind, b, b.getLoc(), elements.back(), term(elements));
+                   });
+  }
+
+  Value sumOfProducts(const Access &lhs, const Access &rhs) {
+    bool isFloat = isa<FloatType>(type.getElementType());
+    return reduce(isFloat ? AtomicRMWKind::addf : AtomicRMWKind::addi,
+                  {lhs, rhs}, loops(0, std::ssize(sizes)), [&](ValueRange xs) {
+                    return arith::getReductionOp(isFloat ? AtomicRMWKind::mulf
+                                                         : AtomicRMWKind::muli,
+                                                 b, b.getLoc(), xs[0], xs[1]);
+                  });
+  }
+
+  /// Moves the last of `indices` from a window's number to an element of it.
+  static void slide(Indices &indices, const Indices &window,
+                    ArrayRef<int64_t> strides, ArrayRef<int64_t> dilations) {
+    for (auto [index, offset, stride, dilation] :
+         llvm::zip(MutableArrayRef(indices).take_back(window.size()), window,
+                   strides, dilations))
+      index = index * stride + offset * dilation;
+  }
+
+  //===--------------------------------------------------------------------===//
+  // Ops
+  //===--------------------------------------------------------------------===//
+
+  Value lowerElementwise(Operation *op) {
+    SmallVector<Access> inputs;
+    SmallVector<Value> scalars;
+    for (Value operand : op->getOperands()) {
+      bool isTensor = isa<RankedTensorType>(operand.getType());
+      if (!scalars.emplace_back(isTensor ? splatOf(operand) : operand))
+        inputs.push_back({operand, resultLoops()});
+    }
+    return map(inputs, [&](ValueRange elements) {
+      auto next = elements.begin();
+      for (Value &scalar : scalars)
+        scalar = scalar ? scalar : *next++;
+      Operation *scalarOp = b.clone(*op);
+      scalarOp->setOperands(scalars);
+      scalarOp->getResult(0).setType(type.getElementType());
+      return scalarOp->getResult(0);
+    });
+  }
+
+  Value lower(core::IotaOp) {
+    return map({}, [&](ValueRange) {
+      return arith::IndexCastOp::create(b, type.getElementType(),
+                                        linalg::IndexOp::create(b, 0));
+    });
+  }
+
+  Value lower(core::BroadcastOp op) {
+    if (Value scalar = splatOf(op.getInput()))
+      return fill(scalar);
+    Indices indices = loops(op.getDims());
+    for (auto [position, dim] : llvm::enumerate(op.getDims()))
+      if (op.getInput().getType().getDimSize(position) == 1 &&
+          type.getDimSize(dim) != 1)
+        indices[position] = b.getAffineConstantExpr(0);
+    return map({{op.getInput(), indices}});
+  }
+
+  Value lower(core::ReshapeOp op) {
+    return buildReshape(b, op.getInput(), sizesOf(op.getInput()), sizes);
+  }
+
+  Value lower(core::TransposeOp op) {
+    return linalg::TransposeOp::create(b, op.getInput(), empty(),
+                                       op.getPermutation())
+        ->getResult(0);
+  }
+
+  Value lower(core::SliceOp op) {
+    return tensor::ExtractSliceOp::create(b, op.getInput(),
+                                          getAsOpFoldResult(op.getOffsets()),
+                                          sizes, constants(op.getStrides()));
+  }
+
+  Value lower(core::UpdateSliceOp op) {
+    return tensor::InsertSliceOp::create(
+        b, op.getUpdate(), op.getInput(), getAsOpFoldResult(op.getOffsets()),
+        sizesOf(op.getUpdate()), constants(op.getStrides()));
+  }
+
+  Value lower(core::PadOp op) {
+    Value filler = arith::ConstantOp::create(b, op.getValue());
+    return tensor::PadOp::create(b, Type(), op.getInput(),
+                                 getAsOpFoldResult(op.getLow()),
+                                 getAsOpFoldResult(op.getHigh()), filler);
+  }
+
+  Value lower(core::ConcatOp op) {
+    return tensor::ConcatOp::create(b, type, op.getDim(), op.getInputs());
+  }
+
+  Value lower(core::GatherOp op) {
+    int64_t dim = op.getDimAttr().getInt();
+    int64_t rank = cast<ShapedType>(op.getIndices()[0].getType()).getRank();
+    SmallVector<Access> inputs;
+    for (Value index : op.getIndices())
+      inputs.push_back({index, loops(dim, rank)});
+    return map(inputs, [&](ValueRange elements) {
+      SmallVector<Value> position;
+      for (int64_t loop : llvm::seq(dim))
+        position.push_back(linalg::IndexOp::create(b, loop));
+      for (Value index : elements.drop_back())
+        position.push_back(
+            arith::IndexCastOp::create(b, b.getIndexType(), index));
+      for (int64_t loop : llvm::seq(dim + rank, type.getRank()))
+        position.push_back(linalg::IndexOp::create(b, loop));
+      return tensor::ExtractOp::create(b, op.getInput(), position);
+    });
+  }
+
+  Value lower(core::ReduceOp op) {
+    Indices all = loops(0, op.getInput().getType().getRank()), kept = all;
+    for (int64_t dim : llvm::reverse(op.getDims()))
+      kept.erase(kept.begin() + dim);
+    return reduce(op.getKind(), {{op.getInput(), all}}, kept);
+  }
+
+  /// A Linalg op can't carry a value between results, so each result is a
+  /// masked reduction of its own. The work is quadratic in the length.
+  Value lower(core::ScanOp op) {
+    Indices indices = resultLoops();
+    indices[op.getDim()] = b.getAffineDimExpr(type.getRank());
+    Value neutral = identity(op.getKind());
+    return reduce(
+        op.getKind(), {{op.getInput(), indices}}, resultLoops(),
+        [&](ValueRange elements) {
+          Value from = linalg::IndexOp::create(b, type.getRank());
+          Value to = linalg::IndexOp::create(b, op.getDim());
+          Value counts =
+              arith::CmpIOp::create(b, arith::CmpIPredicate::sle, from, to);
+          return arith::SelectOp::create(b, counts, elements[0], neutral);
+        });
+  }
+
+  Value lower(core::ReduceWindowOp op) {
+    Indices window = loops(type.getRank(), std::ssize(op.getWindow()));
+    Indices indices = resultLoops();
+    slide(indices, window, op.getStrides(), op.getDilations());
+    // As in Linalg's pooling ops, an unread operand bounds the window's loops.
+    Value bounds =
+        tensor::EmptyOp::create(b, op.getWindow(), type.getElementType());
+    return reduce(op.getKind(), {{op.getInput(), indices}, {bounds, window}},
+                  resultLoops());
+  }
+
+  Value lower(core::ContractOp op) {
+    return sumOfProducts({op.getLhs(), loops(op.getLhsAxes())},
+                         {op.getRhs(), loops(op.getRhsAxes())});
+  }
+
+  Value lower(core::ConvolutionOp op) {
+    Value input = op.getLhs(), filter = op.getRhs();
+    int64_t groups = op.getGroupsAttr().getInt();
+    bool isGrouped = groups > 1;
+    Sizes resultSizes = sizes;
+    if (isGrouped) {
+      // Make the group a dimension of all three, before the channels.
+      auto split = [&](Sizes shape, int64_t dim, int64_t channels) {
+        shape[dim] = b.getIndexAttr(channels / groups);
+        shape.insert(shape.begin() + dim, b.getIndexAttr(groups));
+        return shape;
+      };
+      auto group = [&](Value tensor, int64_t dim) {
+        Sizes shape = sizesOf(tensor);
+        int64_t channels = cast<ShapedType>(tensor.getType()).getDimSize(dim);
+        return buildReshape(b, tensor, shape, split(shape, dim, channels));
+      };
+      sizes = split(sizes, 1, op.getRhs().getType().getDimSize(0));
+      input = group(input, 1);
+      filter = group(filter, 0);
+    }
+
+    // The loops are the result's, then the input channel, then the window.
+    int64_t rank = std::ssize(sizes), feature = isGrouped ? 2 : 1;
+    Indices window = loops(rank + 1, std::ssize(op.getStrides()));
+    Indices inputIndices = loops(0, rank), filterIndices = loops(1, feature);
+    inputIndices[feature] =
+        filterIndices.emplace_back(b.getAffineDimExpr(rank));
+    slide(inputIndices, window, op.getStrides(), op.getDilations());
+    filterIndices.append(window);
+    Value result =
+        sumOfProducts({input, inputIndices}, {filter, filterIndices});
+    return buildReshape(b, result, std::exchange(sizes, resultSizes),
+                        resultSizes);
+  }
+
+  void lowerAssert(core::AssertOp op) {
+    type = RankedTensorType::get({}, b.getI1Type());
+    sizes.clear();
+    Value all = op.getCondition();
+    if (int64_t rank = op.getCondition().getType().getRank())
+      all = reduce(AtomicRMWKind::andi, {{all, loops(0, rank)}}, {});
+    Value holds = tensor::ExtractOp::create(b, all, ValueRange());
+    cf::AssertOp::create(b, holds, op.getMessage())
+        ->setDiscardableAttr(core::errorAttrName, op.getErrorAttr());
+    op.erase();
+  }
+
+  ImplicitLocOpBuilder b;
+  /// Of the result that is being built.
+  RankedTensorType type;
+  Sizes sizes;
+  DenseMap<Value, Sizes> knownSizes;
+  DenseMap<Value, TypedAttr> splats;
+};
+
+struct CoreToLinalg : PassWrapper<CoreToLinalg, OperationPass<func::FuncOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CoreToLinalg)
+
+  StringRef getArgument() const override { return "core-to-linalg"; }
+  StringRef getDescription() const override {
+    return "Lower core and elementwise ops to Linalg on tensors";
+  }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
+                    linalg::LinalgDialect, tensor::TensorDialect>();
+  }
+
+  void runOnOperation() override {
+    Lowering lowering(&getContext());
+    getOperation().walk([&](Operation *op) { lowering.run(op); });
+    IRRewriter rewriter(&getContext());
+    (void)runRegionDCE(rewriter, getOperation()->getRegions());
+  }
+};
+
+} // namespace
+
+std::unique_ptr<Pass> createCoreToLinalg() {
+  return std::make_unique<CoreToLinalg>();
+}
+
+} // namespace mlir::linstock

@@ -1,0 +1,195 @@
+#include "Conversion/TorchToCore/Arithmetic.h"
+
+namespace mlir::linstock::torch {
+
+using arith::CmpFPredicate;
+using arith::CmpIPredicate;
+
+Tensor Term::beside(const Term &other) const {
+  return tensor.value
+             ? tensor
+             : constant(*other.tensor.emitter, other.tensor.dtype, number);
+}
+
+SmallVector<Tensor> align(ArrayRef<Tensor> operands) {
+  Shape shape = broadcastShapes(operands);
+  return llvm::map_to_vector(operands, [&](const Tensor &operand) {
+    if (operand.dtype != operands[0].dtype)
+      refuse("its operands must have one dtype, but are " +
+             getName(operands[0].dtype) + " and " + getName(operand.dtype));
+    Tensor aligned = broadcast(operand, shape);
+    aligned.isNumber = false;
+    return aligned;
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Dtypes
+//===----------------------------------------------------------------------===//
+
+DType resultType(ArrayRef<Tensor> operands) {
+  // Tensors with dimensions come first, then 0-d tensors, then numbers. A later
+  // tier counts only if it is of a higher category.
+  std::array<DType, 3> tiers{DType::Bool, DType::Bool, DType::Bool};
+  for (const Tensor &operand : operands) {
+    DType &tier = tiers[operand.isNumber ? 2 : operand.rank() == 0 ? 1 : 0];
+    bool isPythonFloat = operand.isNumber && isFloating(operand.dtype);
+    tier = promoteTypes(tier, isPythonFloat ? DType::Float32 : operand.dtype);
+  }
+  return *std::ranges::max_element(tiers, {}, getCategory);
+}
+
+/// The value of every element as a float or a signed integer, or null.
+static Attribute getSignedSplat(const Tensor &x) {
+  TypedAttr splat = core::getSplatValue(x.value);
+  if (!splat || !isUnsigned(x.dtype))
+    return splat;
+  return IntegerAttr::get(IntegerType::get(splat.getContext(), 64),
+                          cast<IntegerAttr>(splat).getValue().zext(64));
+}
+
+std::optional<double> getConstant(const Tensor &x) {
+  Attribute splat = getSignedSplat(x);
+  if (!splat)
+    return std::nullopt;
+  if (auto integer = dyn_cast<IntegerAttr>(splat))
+    return integer.getValue().signedRoundToDouble();
+  return cast<FloatAttr>(splat).getValueAsDouble();
+}
+
+template <typename Op>
+static Tensor castWith(const Tensor &x, DType dtype) {
+  Emitter &emitter = *x.emitter;
+  return {&emitter,
+          emitter.create<Op>(emitter.getType(dtype, x.shape), x.value), dtype,
+          x.shape};
+}
+
+Tensor convert(const Tensor &x, DType dtype) {
+  if (x.dtype == dtype)
+    return {x.emitter, x.value, dtype, x.shape};
+  if (Attribute splat = getSignedSplat(x))
+    return broadcast(constant(*x.emitter, dtype, splat), x.shape);
+  if (dtype == DType::Bool)
+    return x != 0;
+
+  unsigned from = getBitWidth(x.dtype), to = getBitWidth(dtype);
+  // As in PyTorch, 16-bit floats convert by way of float32, and a float wraps
+  // to a narrow integer.
+  for (auto [narrow, other] : {std::pair(x.dtype, dtype), {dtype, x.dtype}})
+    if (getComputeType(narrow) != narrow && other != DType::Float32)
+      return convert(convert(x, DType::Float32), dtype);
+  if (isFloating(x.dtype) && to < 32 && !isFloating(dtype))
+    return convert(convert(x, DType::Int32), dtype);
+
+  if (isFloating(x.dtype) && isFloating(dtype))
+    return from < to ? castWith<arith::ExtFOp>(x, dtype)
+                     : castWith<arith::TruncFOp>(x, dtype);
+  if (isFloating(x.dtype))
+    return castWith<arith::FPToSIOp>(x, dtype);
+  if (isFloating(dtype))
+    return isUnsigned(x.dtype) ? castWith<arith::UIToFPOp>(x, dtype)
+                               : castWith<arith::SIToFPOp>(x, dtype);
+  if (from == to)
+    return {x.emitter, x.value, dtype, x.shape};
+  if (from > to)
+    return castWith<arith::TruncIOp>(x, dtype);
+  return isUnsigned(x.dtype) ? castWith<arith::ExtUIOp>(x, dtype)
+                             : castWith<arith::ExtSIOp>(x, dtype);
+}
+
+//===----------------------------------------------------------------------===//
+// Operators
+//===----------------------------------------------------------------------===//
+
+template <typename FloatOp, typename SignedOp, typename UnsignedOp = SignedOp,
+          typename BoolOp = UnsignedOp>
+static Tensor applyByType(const Term &a, const Term &b) {
+  Tensor x = a.beside(b);
+  if (isFloating(x.dtype))
+    return apply<FloatOp>(x, b);
+  if (x.dtype == DType::Bool)
+    return apply<BoolOp>(x, b);
+  return isUnsigned(x.dtype) ? apply<UnsignedOp>(x, b) : apply<SignedOp>(x, b);
+}
+
+Tensor operator-(const Tensor &x) {
+  return isFloating(x.dtype) ? apply<arith::NegFOp>(x) : 0 - x;
+}
+Tensor operator+(const Term &a, const Term &b) {
+  return applyByType<arith::AddFOp, arith::AddIOp, arith::AddIOp, arith::OrIOp>(
+      a, b);
+}
+Tensor operator-(const Term &a, const Term &b) {
+  return applyByType<arith::SubFOp, arith::SubIOp>(a, b);
+}
+Tensor operator*(const Term &a, const Term &b) {
+  return applyByType<arith::MulFOp, arith::MulIOp>(a, b);
+}
+Tensor operator/(const Term &a, const Term &b) {
+  return apply<arith::DivFOp>(a, b);
+}
+Tensor maximum(const Term &a, const Term &b) {
+  return applyByType<arith::MaximumFOp, arith::MaxSIOp, arith::MaxUIOp>(a, b);
+}
+Tensor minimum(const Term &a, const Term &b) {
+  return applyByType<arith::MinimumFOp, arith::MinSIOp, arith::MinUIOp>(a, b);
+}
+
+Tensor operator~(const Tensor &x) { return x ^ -1; }
+Tensor operator&(const Term &a, const Term &b) {
+  return apply<arith::AndIOp>(a, b);
+}
+Tensor operator|(const Term &a, const Term &b) {
+  return apply<arith::OrIOp>(a, b);
+}
+Tensor operator^(const Term &a, const Term &b) {
+  return apply<arith::XOrIOp>(a, b);
+}
+
+static Tensor compare(const Term &a, const Term &b, CmpFPredicate ifFloat,
+                      CmpIPredicate ifSigned, CmpIPredicate ifUnsigned) {
+  SmallVector<Tensor> operands = align({a.beside(b), b.beside(a)});
+  Tensor x = widen(operands[0]), y = widen(operands[1]);
+  if (isFloating(x.dtype))
+    x.value = x.emitter->create<arith::CmpFOp>(ifFloat, x.value, y.value);
+  else
+    x.value = x.emitter->create<arith::CmpIOp>(
+        isUnsigned(x.dtype) ? ifUnsigned : ifSigned, x.value, y.value);
+  x.dtype = DType::Bool;
+  return x;
+}
+
+Tensor operator==(const Term &a, const Term &b) {
+  return compare(a, b, CmpFPredicate::OEQ, CmpIPredicate::eq,
+                 CmpIPredicate::eq);
+}
+Tensor operator!=(const Term &a, const Term &b) {
+  return compare(a, b, CmpFPredicate::UNE, CmpIPredicate::ne,
+                 CmpIPredicate::ne);
+}
+Tensor operator<(const Term &a, const Term &b) {
+  return compare(a, b, CmpFPredicate::OLT, CmpIPredicate::slt,
+                 CmpIPredicate::ult);
+}
+Tensor operator<=(const Term &a, const Term &b) {
+  return compare(a, b, CmpFPredicate::OLE, CmpIPredicate::sle,
+                 CmpIPredicate::ule);
+}
+Tensor isNaN(const Tensor &x) {
+  return compare(x, x, CmpFPredicate::UNO, CmpIPredicate::ne,
+                 CmpIPredicate::ne);
+}
+
+Tensor where(const Tensor &condition, const Term &a, const Term &b) {
+  Tensor x = a.beside(b), y = b.beside(a);
+  Shape shape = broadcastShapes({condition, x, y});
+  SmallVector<Tensor> choices =
+      align({broadcast(x, shape), broadcast(y, shape)});
+  Tensor result = choices[0];
+  result.value = x.emitter->create<arith::SelectOp>(
+      broadcast(condition, shape).value, result.value, choices[1].value);
+  return result;
+}
+
+} // namespace mlir::linstock::torch

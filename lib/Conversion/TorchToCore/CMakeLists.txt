@@ -1,0 +1,21 @@
+linstock_sources(
+  Arguments.cpp
+  Arithmetic.cpp
+  Call.cpp
+  Emitter.cpp
+  Interpreter.cpp
+  Passes.cpp
+  Registry.cpp
+  Rewrite.cpp
+  Tensor.cpp
+  Rules/Activation.cpp
+  Rules/Creation.cpp
+  Rules/Elementwise.cpp
+  Rules/Indexing.cpp
+  Rules/Normalization.cpp
+  Rules/Product.cpp
+  Rules/Reduction.cpp
+  Rules/Scalar.cpp
+  Rules/Shape.cpp
+  Rules/Window.cpp
+)

@@ -1,0 +1,125 @@
+#include "Conversion/TorchToCore/Call.h"
+
+#include "Conversion/TorchToCore/Interpreter.h"
+
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::linstock::torch {
+
+void Operand::reject(StringRef what) const {
+  refuse("'" + name + "' must be " + what,
+         "if it is computed from a dynamic size, make that size static");
+}
+
+template <typename T>
+const T &Operand::as(StringRef what) const {
+  if (const T *value = std::get_if<T>(datum))
+    return *value;
+  reject(what);
+}
+
+Tensor Operand::tensor() const {
+  Tensor number;
+  if (const auto *size = std::get_if<SymInt>(datum)) {
+    number = fromSize(*emitter, *size);
+  } else if (const auto *real = std::get_if<double>(datum)) {
+    number = constant(*emitter, DType::Float64, *real);
+  } else if (std::holds_alternative<Condition>(*datum)) {
+    number = constant(*emitter, DType::Bool, flag() ? 1.0 : 0.0);
+  } else {
+    return as<Tensor>("a tensor or a number");
+  }
+  number.isNumber = true;
+  return number;
+}
+
+SymInt Operand::size() const { return as<SymInt>("an integer"); }
+Value Operand::condition() const { return as<Condition>("a bool").value; }
+StringRef Operand::string() const { return as<StringRef>("a constant string"); }
+
+std::vector<Operand> Operand::list() const {
+  std::vector<Operand> elements;
+  for (const Datum &element : as<List>("a list"))
+    elements.emplace_back(element, name, *emitter);
+  return elements;
+}
+
+Shape Operand::sizes() const {
+  return llvm::map_to_vector<4>(list(), std::mem_fn(&Operand::size));
+}
+
+int64_t Operand::integer() const {
+  if (std::optional<int64_t> known = size().constant())
+    return *known;
+  reject("a constant");
+}
+
+double Operand::real() const {
+  if (std::optional<double> known = getConstant(tensor()))
+    return *known;
+  reject("a constant");
+}
+
+bool Operand::flag() const {
+  APInt known;
+  if (!matchPattern(condition(), m_ConstantInt(&known)))
+    reject("a constant");
+  return known.getBoolValue();
+}
+
+Dims Operand::integers() const {
+  if (std::holds_alternative<SymInt>(*datum))
+    return {integer()};
+  return llvm::map_to_vector<4>(
+      list(), [](const Operand &element) { return element.integer(); });
+}
+
+Dims Operand::integers(size_t count) const {
+  Dims values = integers();
+  if (values.size() != 1 && values.size() != count)
+    refuse("'" + name + "' must have 1 or " + Twine(count) + " elements");
+  values.resize(count, values.front());
+  return values;
+}
+
+DType Operand::dtypeOr(DType fallback) const {
+  if (!isGiven())
+    return fallback;
+  if (std::optional<DType> dtype = dtypeFromNumber(integer()))
+    return *dtype;
+  refuse("its dtype is not supported", supportedDTypes);
+}
+
+Emitter &Call::emitter() { return interpreter.getEmitter(); }
+
+unsigned Call::positionOf(StringRef name) {
+  if (std::optional<unsigned> position = op.getSchema().findOperand(name))
+    return *position;
+  refuse("its rule reads '" + name + "', which is not in its schema",
+         reportABug);
+}
+
+Operand Call::operand(unsigned position) {
+  return {interpreter.lookup(op->getOperand(position)),
+          op.getSchema().operands[position].name, emitter()};
+}
+
+Operand Call::operator[](StringRef name) { return operand(positionOf(name)); }
+
+bool Call::has(StringRef name) {
+  return op.getSchema().findOperand(name) && (*this)[name].isGiven();
+}
+
+Dims Call::reducedDims() {
+  Tensor x = self();
+  Dims dims = has("dim") ? (*this)["dim"].integers() : Dims();
+  for (int64_t &dim : dims)
+    dim = x.wrap(dim);
+  return dims.empty() || x.rank() == 0 ? x.allDims() : dims;
+}
+
+DType Call::dtypeOr(DType fallback) {
+  return has("dtype") ? (*this)["dtype"].dtypeOr(fallback) : fallback;
+}
+
+} // namespace mlir::linstock::torch

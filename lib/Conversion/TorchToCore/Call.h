@@ -1,0 +1,99 @@
+#ifndef LINSTOCK_CONVERSION_TORCHTOCORE_CALL_H
+#define LINSTOCK_CONVERSION_TORCHTOCORE_CALL_H
+
+#include "Conversion/TorchToCore/Arithmetic.h"
+#include "Dialect/Torch/AtenOp.h"
+
+#include <variant>
+
+namespace mlir::linstock::torch {
+
+class Interpreter;
+struct Datum;
+using List = std::vector<Datum>;
+
+/// A `!torch.bool`, as an `i1`.
+struct Condition {
+  Value value;
+};
+
+/// A value that only an op with no rule knows.
+struct Opaque {};
+
+/// What a value of the torch dialect lowers to.
+struct Datum : std::variant<std::nullopt_t, Opaque, Condition, SymInt, double,
+                            StringRef, Tensor, List> {
+  using variant::variant;
+};
+
+/// An operand, to be read as the schema's type. What it can't be read as is
+/// refused.
+class Operand {
+public:
+  Operand(const Datum &datum, StringRef name, Emitter &emitter)
+      : datum(&datum), name(name), emitter(&emitter) {}
+
+  /// False for None.
+  bool isGiven() const {
+    return !std::holds_alternative<std::nullopt_t>(*datum);
+  }
+
+  /// A `Scalar` gives a 0-d tensor that `isNumber`.
+  Tensor tensor() const;
+  SymInt size() const;
+  Value condition() const;
+  std::vector<Operand> list() const;
+  Shape sizes() const;
+
+  // These must be known at compile time.
+  int64_t integer() const;
+  double real() const;
+  bool flag() const;
+  StringRef string() const;
+  Dims integers() const;
+  /// One for each of `count` dimensions. A list of one is repeated.
+  Dims integers(size_t count) const;
+  DType dtypeOr(DType fallback) const;
+
+private:
+  template <typename T>
+  const T &as(StringRef what) const;
+  [[noreturn]] void reject(StringRef what) const;
+
+  const Datum *datum;
+  StringRef name;
+  Emitter *emitter;
+};
+
+/// One use of an operator, as its rule sees it.
+class Call {
+public:
+  Call(AtenOp op, Interpreter &interpreter)
+      : op(op), interpreter(interpreter) {}
+
+  /// Whether the schema has this operand, and it is not None. Overloads that
+  /// differ only in optional operands can share a rule.
+  bool has(StringRef name);
+  Operand operator[](StringRef name);
+  Operand operand(unsigned position);
+  Tensor self() { return (*this)["self"].tensor(); }
+  /// The operand "dim", wrapped for "self".
+  int64_t dim() { return self().wrap((*this)["dim"].integer()); }
+  /// The dimensions that a reduction of "self" is over: "dim", or else all.
+  Dims reducedDims();
+  bool keepsDims() { return has("keepdim") && (*this)["keepdim"].flag(); }
+  /// The operand "dtype", if it is given.
+  DType dtypeOr(DType fallback);
+
+  Emitter &emitter();
+
+protected:
+  unsigned positionOf(StringRef name);
+
+  AtenOp op;
+  Interpreter &interpreter;
+};
+
+} // namespace mlir::linstock::torch
+
+#endif // LINSTOCK_CONVERSION_TORCHTOCORE_CALL_H

@@ -1,0 +1,275 @@
+#include "Conversion/TorchToCore/Interpreter.h"
+
+#include "Conversion/TorchToCore/Arguments.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::linstock::torch {
+
+constexpr StringLiteral replaceTheOp =
+    "write it with other operators, or run this part of the model in PyTorch";
+
+DType getSupportedDType(Type type) {
+  auto tensor = dyn_cast<ValueTensorType>(type);
+  if (!tensor || !tensor.getRanked() || !tensor.getDtype())
+    refuse(llvm::formatv("{0} is not a tensor of known rank and dtype", type));
+  if (std::optional<DType> dtype = dtypeFromType(tensor.getDtype()))
+    return *dtype;
+  refuse(llvm::formatv("the dtype {0} is not supported", tensor.getDtype()),
+         supportedDTypes);
+}
+
+static ValueTensorType getTorchType(const Tensor &x) {
+  MLIRContext *context = x.emitter->getContext();
+  return ValueTensorType::get(context, true,
+                              x.emitter->getType(x.dtype, x.shape).getShape(),
+                              getTorchType(context, x.dtype));
+}
+
+static Tensor lowerLiteral(LiteralOp op, Emitter &emitter) {
+  DType dtype = getSupportedDType(op.getType());
+  auto shape = llvm::to_vector_of<SymInt, 4>(op.getType().getShape());
+  RankedTensorType type = emitter.getType(dtype, shape);
+  TypedAttr value;
+  if (auto dense = dyn_cast<DenseElementsAttr>(op.getValue())) {
+    value = dense.bitcast(type.getElementType());
+  } else if (auto resource =
+                 dyn_cast<DenseResourceElementsAttr>(op.getValue())) {
+    size_t bytes =
+        type.getNumElements() * llvm::divideCeil(getBitWidth(dtype), 8);
+    if (resource.getData().size() != bytes)
+      refuse("its resource is missing, or has the wrong size",
+             "save the module with its weights");
+    value = DenseResourceElementsAttr::get(type, resource.getRawHandle());
+  } else {
+    refuse("only dense constants are supported");
+  }
+  return {&emitter, emitter.create<arith::ConstantOp>(value), dtype, shape};
+}
+
+static void report(Operation *op, const Refusal &refusal) {
+  StringRef name = op->getName().getStringRef();
+  if (auto unknown = dyn_cast<OperatorOp>(op))
+    name = unknown.getName();
+  name.consume_front("torch.");
+  InFlightDiagnostic error = emitError(op->getLoc(), "cannot compile ")
+                             << (isa<func::FuncOp>(op) ? "the arguments" : name)
+                             << ": " << refusal.why;
+  error.attachNote() << (refusal.advice.empty() ? std::string(replaceTheOp)
+                                                : refusal.advice);
+}
+
+const Datum &Interpreter::lookup(Value value) const {
+  return data.at(value.getAsOpaquePointer());
+}
+
+void Interpreter::define(Value value, Datum datum) {
+  auto stated = dyn_cast<ValueTensorType>(value.getType());
+  auto *tensor = std::get_if<Tensor>(&datum);
+  if (stated && stated.getRanked() && tensor) {
+    if (getSupportedDType(stated) != tensor->dtype ||
+        failed(verifyCompatibleShape(stated.getShape(),
+                                     getTorchType(*tensor).getShape())))
+      refuse(llvm::formatv("it gives {0}, but the program says {1}",
+                           getTorchType(*tensor), stated),
+             "check that type, and that the default dtype is float32");
+    Shape shape = tensor->shape;
+    for (auto [size, known] : llvm::zip(shape, stated.getShape()))
+      size = ShapedType::isStatic(known) ? known : size;
+    *tensor = conform(*tensor, shape);
+  }
+  if (tensor)
+    tensor->isNumber = false;
+  data.insert_or_assign(value.getAsOpaquePointer(), std::move(datum));
+}
+
+Datum Interpreter::getUnknown(Type type) {
+  auto placeholder = [&](Type lowered) {
+    return emitter.create<UnrealizedConversionCastOp>(lowered, ValueRange())
+        .getResult(0);
+  };
+  auto size = [&] {
+    return emitter.measure(placeholder(emitter.getType(DType::Bool, {1})), 0);
+  };
+  if (isa<IntType>(type))
+    return emitter.narrow(size(), std::nullopt, std::nullopt);
+  auto tensor = dyn_cast<ValueTensorType>(type);
+  std::optional<DType> dtype = tensor && tensor.getRanked()
+                                   ? dtypeFromType(tensor.getDtype())
+                                   : std::nullopt;
+  if (!dtype)
+    return Opaque();
+  Shape shape;
+  for (int64_t known : tensor.getShape())
+    shape.push_back(ShapedType::isStatic(known) ? known : size());
+  return Tensor{&emitter, placeholder(emitter.getType(*dtype, shape)), *dtype,
+                shape};
+}
+
+Datum Interpreter::compute(Operation *op) {
+  return TypeSwitch<Operation *, Datum>(op)
+      .Case([&](AtenOp aten) {
+        const Rule *rule = Registry::get().lookup(aten.getOperatorName());
+        if (!rule || !rule->lower)
+          refuse("Linstock has no rule for it");
+        Call call(aten, *this);
+        return rule->lower(call);
+      })
+      .Case([&](ConstantNoneOp) { return std::nullopt; })
+      .Case([&](ConstantBoolOp known) {
+        return Condition{emitter.getFlag(known.getValue())};
+      })
+      .Case([&](ConstantIntOp known) {
+        return SymInt(known.getValueAttr().getInt());
+      })
+      .Case([&](ConstantFloatOp known) {
+        return known.getValue().convertToDouble();
+      })
+      .Case<ConstantStrOp, ConstantDeviceOp>(
+          [&](auto known) { return known.getValue(); })
+      .Case([&](LiteralOp literal) { return lowerLiteral(literal, emitter); })
+      .Case([&](ListConstructOp list) {
+        List elements;
+        for (Value element : list.getElements())
+          elements.push_back(lookup(element));
+        return elements;
+      })
+      .Case([&](ListUnpackOp unpack) {
+        const auto *list = std::get_if<List>(&lookup(unpack.getList()));
+        if (!list || list->size() != op->getNumResults())
+          refuse("the list has another length");
+        return list->size() == 1 ? list->front() : Datum(*list);
+      })
+      .Case([&](SymbolicIntOp symbol) {
+        auto found = data.find(Value(symbol).getAsOpaquePointer());
+        return found == data.end() ? Datum(Opaque()) : found->second;
+      })
+      // Rules infer the sizes of all but the arguments.
+      .Case([&](BindSymbolicShapeOp) { return List(); })
+      .Case([&](RuntimeAssertOp check) {
+        Operand holds(lookup(check.getCondition()), "condition", emitter);
+        emitter.require(holds.condition(), core::valueError,
+                        check.getMessage());
+        return List();
+      })
+      .Default(
+          [](Operation *) -> Datum { refuse("Linstock has no rule for it"); });
+}
+
+void Interpreter::evaluate(Operation *op) {
+  Datum result = compute(op);
+  if (op->getNumResults() == 1)
+    return define(op->getResult(0), std::move(result));
+  for (auto [value, datum] :
+       llvm::zip_equal(op->getResults(), std::get<List>(result)))
+    define(value, datum);
+}
+
+Values Interpreter::tryToDecompose(AtenOp op) {
+  const Rule *rule = Registry::get().lookup(op.getOperatorName());
+  if (!rule || !rule->decompose ||
+      (legalOps ? legalOps->contains(op.getOperatorName()) : bool(rule->lower)))
+    return {};
+  Rewrite rewrite(op, *this);
+  return rule->decompose(rewrite);
+}
+
+Values Interpreter::evaluateNew(AtenOp op) {
+  // An op that is legal but has no lowering must be decomposed to get its type.
+  const Rule *rule = Registry::get().lookup(op.getOperatorName());
+  Rewrite rewrite(op, *this);
+  Values replacement =
+      rule->lower ? tryToDecompose(op) : rule->decompose(rewrite);
+  if (!replacement.empty()) {
+    op.erase();
+    return replacement;
+  }
+  evaluate(op);
+  for (Value result : op->getResults())
+    if (const auto *tensor = std::get_if<Tensor>(&lookup(result)))
+      result.setType(getTorchType(*tensor));
+  return op->getResults();
+}
+
+void Interpreter::step(Operation *op) {
+  auto aten = dyn_cast<AtenOp>(op);
+  if (Values replacement = aten ? tryToDecompose(aten) : Values();
+      !replacement.empty()) {
+    for (auto [old, fresh] : llvm::zip_equal(op->getResults(), replacement))
+      define(old, lookup(fresh));
+    // Lowering needs only the data, which may know more than `fresh` does.
+    if (legalOps) {
+      op->replaceAllUsesWith(replacement);
+      op->erase();
+    }
+    return;
+  }
+  try {
+    evaluate(op);
+  } catch (const Refusal &) {
+    if (!legalOps)
+      throw;
+    for (Value result : op->getResults())
+      data.insert_or_assign(result.getAsOpaquePointer(),
+                            getUnknown(result.getType()));
+  }
+}
+
+LogicalResult Interpreter::run() {
+  Operation *current = function;
+  try {
+    if (!function.getBody().hasOneBlock())
+      refuse("the function has branches");
+    lowerArguments(function, emitter, [&](Value value, Datum datum) {
+      define(value, std::move(datum));
+    });
+    Block &body = function.front();
+    for (Operation &op :
+         llvm::make_early_inc_range(body.without_terminator())) {
+      emitter.setLoc(op.getLoc());
+      step(current = &op);
+    }
+    if (legalOps)
+      return success();
+
+    current = body.getTerminator();
+    emitter.setLoc(current->getLoc());
+    auto results =
+        llvm::map_to_vector(current->getOperands(), [&](Value result) {
+          return Operand(lookup(result), "result", emitter).tensor().value;
+        });
+    emitter.create<func::ReturnOp>(results);
+    emitter.finish(function.getBody());
+    return success();
+  } catch (const Refusal &refusal) {
+    report(current, refusal);
+    return failure();
+  }
+}
+
+/// Drops what was built and not used, and makes the type match the body.
+static LogicalResult tidy(func::FuncOp function) {
+  IRRewriter rewriter(function.getContext());
+  (void)runRegionDCE(rewriter, function->getRegions());
+  Block &body = function.front();
+  function.setType(rewriter.getFunctionType(
+      body.getArgumentTypes(), body.getTerminator()->getOperandTypes()));
+  return success();
+}
+
+LogicalResult Interpreter::lower(func::FuncOp function) {
+  return failed(Interpreter(function, nullptr).run()) ? failure()
+                                                      : tidy(function);
+}
+
+LogicalResult Interpreter::decompose(func::FuncOp function,
+                                     const llvm::StringSet<> &legalOps) {
+  return failed(Interpreter(function, &legalOps).run()) ? failure()
+                                                        : tidy(function);
+}
+
+} // namespace mlir::linstock::torch

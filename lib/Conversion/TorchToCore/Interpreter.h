@@ -1,0 +1,67 @@
+#ifndef LINSTOCK_CONVERSION_TORCHTOCORE_INTERPRETER_H
+#define LINSTOCK_CONVERSION_TORCHTOCORE_INTERPRETER_H
+
+#include "Conversion/TorchToCore/Registry.h"
+#include "Dialect/Torch/TorchOps.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringSet.h"
+
+#include <unordered_map>
+
+namespace mlir::linstock::torch {
+
+constexpr StringLiteral reportABug =
+    "this is a bug in Linstock: please report it";
+constexpr StringLiteral supportedDTypes =
+    "use bool, uint8, a signed integer, float16, bfloat16, float32 or float64";
+
+/// Runs each op's rule over a function, in program order.
+///
+/// That edits the function, as decompositions replace ops, and builds its
+/// `core` form on the side. Lowering keeps the second. Decomposing keeps the
+/// first, and needs the second only for the types of the ops that it makes:
+/// there is no other description of an operator's shape and dtype.
+class Interpreter {
+public:
+  /// Replaces the body and the type of `function`.
+  static LogicalResult lower(func::FuncOp function);
+  /// Ops in `legalOps`, and ops that can't be lowered, stay as they are.
+  static LogicalResult decompose(func::FuncOp function,
+                                 const llvm::StringSet<> &legalOps);
+
+  Emitter &getEmitter() { return emitter; }
+  const Datum &lookup(Value value) const;
+  /// Runs an op that has no decomposition.
+  void evaluate(Operation *op);
+  /// Runs an op that a decomposition made, and fills in its result types.
+  /// Returns its results, or what replaced them.
+  Values evaluateNew(AtenOp op);
+
+private:
+  Interpreter(func::FuncOp function, const llvm::StringSet<> *legalOps)
+      : function(function), legalOps(legalOps), emitter(function.getLoc()) {}
+
+  LogicalResult run();
+  void step(Operation *op);
+  /// Runs `op`'s decomposition if it should be run. Otherwise returns nothing.
+  Values tryToDecompose(AtenOp op);
+  Datum compute(Operation *op);
+  /// Checks `datum` against the type that the program states for `value`.
+  void define(Value value, Datum datum);
+  Datum getUnknown(Type type);
+
+  func::FuncOp function;
+  /// Null when lowering.
+  const llvm::StringSet<> *legalOps;
+  Emitter emitter;
+  /// Not a DenseMap, since an `Operand` points into it.
+  std::unordered_map<void *, Datum> data;
+};
+
+/// Refuses a type whose rank is unknown or whose dtype is not supported.
+DType getSupportedDType(Type type);
+
+} // namespace mlir::linstock::torch
+
+#endif // LINSTOCK_CONVERSION_TORCHTOCORE_INTERPRETER_H

@@ -1,0 +1,51 @@
+#include "Conversion/TorchToCore/Registry.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace mlir::linstock::torch {
+
+const Registry &Registry::get() {
+  static const Registry registry = [] {
+    Registry rules;
+    for (auto add :
+         {addActivationRules, addCreationRules, addElementwiseRules,
+          addIndexingRules, addNormalizationRules, addProductRules,
+          addReductionRules, addScalarRules, addShapeRules, addWindowRules})
+      add(rules);
+    return rules;
+  }();
+  return registry;
+}
+
+const Rule *Registry::lookup(StringRef name) const {
+  auto found = rules.find(name);
+  return found == rules.end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> Registry::getNames() const {
+  std::vector<std::string> names;
+  for (StringRef name : rules.keys())
+    names.push_back(name.str());
+  return names;
+}
+
+static std::string qualify(StringRef name) {
+  std::string qualified =
+      ((name.starts_with("prim") ? "" : "aten.") + name).str();
+  assert(Schema::lookup(qualified) && "a rule names an unknown operator");
+  return qualified;
+}
+
+void Registry::lower(StringRef names,
+                     const std::function<Datum(Call &)> &lowering) {
+  for (StringRef name : llvm::split(names, ' '))
+    rules[qualify(name)].lower = lowering;
+}
+
+void Registry::decompose(StringRef names,
+                         const std::function<Values(Rewrite &)> &rewrite) {
+  for (StringRef name : llvm::split(names, ' '))
+    rules[qualify(name)].decompose = rewrite;
+}
+
+} // namespace mlir::linstock::torch

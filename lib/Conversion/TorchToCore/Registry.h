@@ -1,0 +1,48 @@
+#ifndef LINSTOCK_CONVERSION_TORCHTOCORE_REGISTRY_H
+#define LINSTOCK_CONVERSION_TORCHTOCORE_REGISTRY_H
+
+#include "Conversion/TorchToCore/Rewrite.h"
+
+namespace mlir::linstock::torch {
+
+/// What the compiler knows about an operator. Either part may be missing.
+struct Rule {
+  /// Builds it in `core`. An op with several results returns a `List`.
+  std::function<Datum(Call &)> lower;
+  /// Builds it from other operators, for the backend contract. It may return
+  /// nothing, to keep an op that can be lowered as it is.
+  std::function<Values(Rewrite &)> decompose;
+};
+
+/// Every operator's rule, by name: "aten.add.Tensor".
+class Registry {
+public:
+  static const Registry &get();
+
+  const Rule *lookup(StringRef name) const;
+  std::vector<std::string> getNames() const;
+
+  /// `names` are separated by spaces, and leave out "aten.".
+  void lower(StringRef names, const std::function<Datum(Call &)> &lowering);
+  void decompose(StringRef names,
+                 const std::function<Values(Rewrite &)> &rewrite);
+
+private:
+  llvm::StringMap<Rule> rules;
+};
+
+// One for each file in Rules/.
+void addActivationRules(Registry &rules);
+void addCreationRules(Registry &rules);
+void addElementwiseRules(Registry &rules);
+void addIndexingRules(Registry &rules);
+void addNormalizationRules(Registry &rules);
+void addProductRules(Registry &rules);
+void addReductionRules(Registry &rules);
+void addScalarRules(Registry &rules);
+void addShapeRules(Registry &rules);
+void addWindowRules(Registry &rules);
+
+} // namespace mlir::linstock::torch
+
+#endif // LINSTOCK_CONVERSION_TORCHTOCORE_REGISTRY_H

@@ -1,0 +1,84 @@
+// Activation functions.
+
+#include "Conversion/TorchToCore/Registry.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <numbers>
+
+namespace mlir::linstock::torch {
+
+static Datum relu(Call &op) {
+  return convert(maximum(widen(op.self()), 0), op.self().dtype);
+}
+
+static Datum leakyRelu(Call &op) {
+  Tensor x = widen(op.self());
+  return convert(where(x > 0, x, x * op["negative_slope"].real()),
+                 op.self().dtype);
+}
+
+static Datum gelu(Call &op) {
+  using namespace std::numbers;
+  Tensor x = widen(op.self());
+  Tensor gate = op["approximate"].string() == "tanh"
+                    ? apply<math::TanhOp>(sqrt2 * inv_sqrtpi *
+                                          (x + 0.044715 * (x * x * x)))
+                    : apply<math::ErfOp>(x * (sqrt2 / 2));
+  return convert(0.5 * x * (1 + gate), op.self().dtype);
+}
+
+static Values silu(Rewrite &op) {
+  Value x = op.widened("self");
+  return {op.convert(op.call("mul.Tensor", {x, op.call("sigmoid", {x})}),
+                     op.self().dtype)};
+}
+
+static Values hardtanh(Rewrite &op) {
+  Value clamped = op.call(
+      "clamp", {op.value("self"), op.value("min_val"), op.value("max_val")});
+  return {op.convert(clamped, op.self().dtype)};
+}
+
+static Values relu6(Rewrite &op) {
+  return {op.call("clamp", {op.value("self"), 0, 6})};
+}
+
+static Values dropout(Rewrite &op) {
+  if (op["train"].flag() && op["p"].real() != 0)
+    refuse("in training mode it draws random numbers, which is not supported",
+           "call .eval() on the model first");
+  return {op.value("input")};
+}
+
+static Values softmax(Rewrite &op, bool takesLog) {
+  DType dtype = op.dtypeOr(op.self().dtype);
+  if (op.has("half_to_float") && op["half_to_float"].flag())
+    dtype = DType::Float32;
+  Value x =
+      op.convert(op.convert(op.value("self"), dtype), getComputeType(dtype));
+  Argument dim = Arguments{op.dim()};
+  Value shifted = op.call("sub.Tensor", {x, op.call("amax", {x, dim, true})});
+  Value weights = op.call("exp", {shifted});
+  Value total = op.call("sum.dim_IntList", {weights, dim, true});
+  return {op.convert(
+      takesLog ? op.call("sub.Tensor", {shifted, op.call("log", {total})})
+               : op.call("div.Tensor", {weights, total}),
+      dtype)};
+}
+
+void addActivationRules(Registry &rules) {
+  rules.lower("relu", relu);
+  rules.lower("leaky_relu", leakyRelu);
+  rules.lower("gelu", gelu);
+  rules.decompose("silu", silu);
+  rules.decompose("hardtanh", hardtanh);
+  rules.decompose("relu6", relu6);
+  rules.decompose("dropout", dropout);
+  rules.decompose("softmax.int _softmax",
+                  [](Rewrite &op) { return softmax(op, false); });
+  rules.decompose("log_softmax.int _log_softmax",
+                  [](Rewrite &op) { return softmax(op, true); });
+}
+
+} // namespace mlir::linstock::torch

@@ -1,0 +1,207 @@
+// Reading and replacing parts of a tensor.
+
+#include "Conversion/TorchToCore/Registry.h"
+
+namespace mlir::linstock::torch {
+
+namespace {
+
+/// The operands "start", "end" and "step", as Python applies them to "dim".
+struct Range {
+  explicit Range(Call &op) : step(op["step"].integer()) {
+    if (step < 1)
+      refuse("its step must be positive");
+    SymInt size = op.self().size(op.dim());
+    start = op.has("start") ? clamp(op["start"].size(), size) : 0;
+    SymInt end = op.has("end") ? clamp(op["end"].size(), size) : size;
+    count = (start == 0 ? end : SymInt::max(end - start, 0)).ceilDiv(step);
+    step = count.constant() && *count.constant() < 2 ? 1 : step;
+  }
+
+  static SymInt clamp(const SymInt &bound, const SymInt &size) {
+    if (bound.isAtLeast(0))
+      return SymInt::min(bound, size);
+    if (SymInt(-1).isAtLeast(bound))
+      return SymInt::max(bound + size, 0);
+    SymInt isNegative = SymInt::min(SymInt::max(bound * -1, 0), 1);
+    return SymInt::min(SymInt::max(bound + isNegative * size, 0), size);
+  }
+
+  int64_t step;
+  SymInt start, count;
+};
+
+} // namespace
+
+static Datum sliceRange(Call &op) {
+  Range range(op);
+  return slice(op.self(), op.dim(), range.start, range.count, range.step);
+}
+
+static Datum sliceScatter(Call &op) {
+  Range range(op);
+  Tensor x = op.self();
+  Shape shape = slice(x, op.dim(), range.start, range.count, range.step).shape;
+  Tensor update = conform(convert(op["src"].tensor(), x.dtype), shape);
+  return updateSlice(x, update, op.dim(), range.start, range.step);
+}
+
+/// Where a slice that holds only the element at "index" ends.
+static Argument afterIndex(Rewrite &op) {
+  if (op["index"].size() == -1)
+    return std::nullopt;
+  return op.call("add.int", {op.value("index"), 1});
+}
+
+static Values select(Rewrite &op) {
+  int64_t dim = op.dim();
+  Value row = op.call("slice.Tensor", {op.value("self"), dim, op.value("index"),
+                                       afterIndex(op)});
+  if (op.inspect(row).size(dim) == 1)
+    return {op.call("squeeze.dim", {row, dim})};
+  // The index may be out of range. If so the slice is empty, and this fails.
+  Arguments sizes = op.sizesOf(row);
+  sizes.erase(sizes.begin() + dim);
+  return {op.call("view", {row, sizes})};
+}
+
+static Values selectScatter(Rewrite &op) {
+  Value row = op.call("unsqueeze", {op.value("src"), op.dim()});
+  return {op.call("slice_scatter", {op.value("self"), row, op.dim(),
+                                    op.value("index"), afterIndex(op)})};
+}
+
+static List cut(const Tensor &x, int64_t dim, const Shape &sizes) {
+  List parts;
+  SymInt start;
+  for (const SymInt &size : sizes) {
+    x.emitter->require(x.emitter->isAtLeast(size, 0), core::valueError,
+                       "a size must not be negative");
+    parts.emplace_back(slice(x, dim, start, size));
+    start += size;
+  }
+  x.emitter->require(x.emitter->isEqual(start, x.size(dim)), core::valueError,
+                     "the parts of a split must add up to the whole");
+  return parts;
+}
+
+static Datum split(Call &op) {
+  SymInt total = op.self().size(op.dim()), each = op["split_size"].size();
+  std::optional<int64_t> count = total.ceilDiv(each).constant();
+  if (!count)
+    refuse("the number of parts depends on a dynamic size",
+           "pass a list of sizes");
+  Shape sizes(std::max<int64_t>(*count, 1) - 1, each);
+  sizes.push_back(total - each * std::ssize(sizes));
+  return cut(op.self(), op.dim(), sizes);
+}
+
+//===----------------------------------------------------------------------===//
+// Indices that are tensors
+//===----------------------------------------------------------------------===//
+
+/// Raises `error` for an index outside `size`, and replaces it by one inside.
+static Tensor checkIndex(const Tensor &index, const SymInt &size,
+                         StringRef error, bool wraps = false) {
+  if (getBitWidth(index.dtype) < 32 || isFloating(index.dtype))
+    refuse("a mask selects a number of elements that depends on data",
+           "use torch.where or masked_fill, which keep the shape");
+  Emitter &emitter = *index.emitter;
+  StringRef message = "index out of range";
+  emitter.require(
+      emitter.combine<arith::OrIOp>(emitter.isAtLeast(size, 1),
+                                    emitter.isEqual(index.numel(), 0)),
+      error, message);
+  Tensor position = convert(index, DType::Int64),
+         limit = fromSize(emitter, size);
+  if (wraps)
+    position = where(position < 0, position + limit, position);
+  Tensor isInside = (position >= 0) & (position < limit);
+  check(isInside, error, message);
+  return where(isInside, position, 0);
+}
+
+static Datum embedding(Call &op) {
+  Tensor table = op["weight"].tensor();
+  return gather(
+      table, 0,
+      checkIndex(op["indices"].tensor(), table.size(0), core::indexError));
+}
+
+static Datum indexSelect(Call &op) {
+  Tensor x = op.self(), index = op["index"].tensor();
+  index = checkIndex(reshape(index, {index.numel()}), x.size(op.dim()),
+                     core::indexError);
+  return x.rank() == 0 ? x : gather(x, op.dim(), index);
+}
+
+static Datum gatherElements(Call &op) {
+  auto atLeast1d = [](const Tensor &t) {
+    return t.rank() ? t : reshape(t, {1});
+  };
+  Tensor x = atLeast1d(op.self()), index = atLeast1d(op["index"].tensor());
+  if (index.rank() != x.rank())
+    refuse("the index must have the tensor's rank");
+  SmallVector<Tensor> indices;
+  for (int64_t dim : x.allDims()) {
+    if (dim == op.dim()) {
+      indices.push_back(checkIndex(index, x.shape[dim], core::runtimeError));
+      continue;
+    }
+    op.emitter().require(
+        op.emitter().isAtLeast(x.shape[dim], index.shape[dim]),
+        core::valueError,
+        "the index of a gather must be no larger than the tensor");
+    indices.push_back(iota(op.emitter(), index.shape, dim));
+  }
+  return reshape(gather(x, 0, indices), op["index"].tensor().shape);
+}
+
+static Datum index(Call &op) {
+  Tensor x = op.self();
+  SmallVector<Tensor> indices;
+  Dims dims;
+  for (auto [dim, operand] : llvm::enumerate(op["indices"].list())) {
+    if (!operand.isGiven())
+      continue;
+    dims.push_back(static_cast<int64_t>(dim));
+    indices.push_back(checkIndex(operand.tensor(), x.size(dims.back()),
+                                 core::indexError, /*wraps=*/true));
+  }
+  if (dims.empty())
+    return x;
+  if (dims.back() - dims.front() + 1 == std::ssize(dims))
+    return gather(x, dims.front(), indices);
+  // Indices that are not side by side put their dimensions first.
+  for (int64_t dim : x.allDims())
+    if (!llvm::is_contained(dims, dim))
+      dims.push_back(dim);
+  return gather(permute(x, dims), 0, indices);
+}
+
+static Datum flip(Call &op) {
+  Tensor x = op.self();
+  for (int64_t dim : op["dims"].integers())
+    if (SymInt size = x.size(dim); size != 1)
+      x = gather(x, x.wrap(dim),
+                 fromSize(op.emitter(), size - 1) - iota(op.emitter(), size));
+  return x;
+}
+
+void addIndexingRules(Registry &rules) {
+  rules.lower("slice.Tensor", sliceRange);
+  rules.lower("slice_scatter", sliceScatter);
+  rules.decompose("select.int", select);
+  rules.decompose("select_scatter", selectScatter);
+  rules.lower("split.Tensor", split);
+  rules.lower("split_with_sizes", [](Call &op) {
+    return cut(op.self(), op.dim(), op["split_sizes"].sizes());
+  });
+  rules.lower("embedding", embedding);
+  rules.lower("index_select", indexSelect);
+  rules.lower("gather", gatherElements);
+  rules.lower("index.Tensor", index);
+  rules.lower("flip", flip);
+}
+
+} // namespace mlir::linstock::torch

@@ -1,0 +1,150 @@
+// Matrix products and attention.
+
+#include "Conversion/TorchToCore/Registry.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlir::linstock::torch {
+
+/// `torch.matmul`: batch dimensions broadcast, and either side may be a vector.
+static Tensor multiply(Tensor a, Tensor b) {
+  if (a.rank() == 0 || b.rank() == 0 || a.dtype != b.dtype)
+    refuse("its operands must have dimensions, and one dtype");
+  auto batchOf = [](Tensor x) {
+    x.shape.pop_back_n(std::min<int64_t>(x.rank(), 2));
+    return x;
+  };
+  Shape batch = broadcastShapes({batchOf(a), batchOf(b)});
+  int64_t row = std::ssize(batch), column = row + (a.rank() > 1);
+  int64_t rank = column + (b.rank() > 1), summed = rank;
+
+  // An operand is stretched over the batch dimensions that it has, and no more.
+  auto prepare = [&](Tensor &x, const Dims &matrixAxes) {
+    int64_t count = batchOf(x).rank();
+    Shape shape = x.shape;
+    llvm::copy(ArrayRef(batch).take_back(count), shape.begin());
+    x = broadcast(x, shape);
+    auto axes = llvm::to_vector<4>(llvm::seq(row - count, row));
+    axes.append(x.rank() > 1 ? matrixAxes : Dims{summed});
+    return axes;
+  };
+  Dims aAxes = prepare(a, {row, summed}), bAxes = prepare(b, {summed, column});
+  return contract(a, aAxes, b, bAxes, rank);
+}
+
+static Datum matmul(Call &op) {
+  Tensor a = op.self(), b = op.operand(1).tensor();
+  return convert(multiply(widen(a), widen(b)), a.dtype);
+}
+
+static Values specializeMatmul(Rewrite &op) {
+  Tensor a = op.self(), b = op["other"].tensor();
+  bool isPlain = a.rank() == 2 && b.rank() == 2;
+  if (!isPlain && (a.rank() != 3 || b.rank() != 3 || a.size(0) != b.size(0)))
+    return {};
+  return {
+      op.call(isPlain ? "mm" : "bmm", {op.value("self"), op.value("other")})};
+}
+
+static Values linear(Rewrite &op) {
+  if (!op.has("bias"))
+    return {op.call("matmul",
+                    {op.value("input"), op.call("t", {op.value("weight")})})};
+  // Widened, so that a 16-bit result is rounded once.
+  Value product = op.call(
+      "matmul", {op.widened("input"), op.call("t", {op.widened("weight")})});
+  return {op.convert(op.call("add.Tensor", {product, op.value("bias")}),
+                     op["input"].tensor().dtype)};
+}
+
+/// `beta * self + alpha * (a @ b)`. If `beta` is 0, a NaN in `self` is ignored.
+static Values addProduct(Rewrite &op, StringRef a, StringRef b) {
+  Value y = op.call("matmul", {op.widened(a), op.widened(b)});
+  if (op["alpha"].real() != 1)
+    y = op.call("mul.Scalar", {y, op.value("alpha")});
+  if (op["beta"].real() != 0)
+    y = op.call("add.Tensor", {y, op.value("self"), op.value("beta")});
+  return {op.convert(y, op.self().dtype)};
+}
+
+//===----------------------------------------------------------------------===//
+// Attention
+//===----------------------------------------------------------------------===//
+
+/// Repeats each head of `x` in place, to make `heads` of them.
+static Tensor repeatHeads(const Tensor &x, const SymInt &heads) {
+  int64_t dim = x.wrap(-3);
+  if (x.shape[dim] == heads)
+    return x;
+  Shape grouped = x.shape, shape = x.shape;
+  grouped.insert(grouped.begin() + dim + 1, heads.floorDiv(x.shape[dim]));
+  shape[dim] = heads;
+  Dims dims = x.allDims();
+  ++dims[dim + 1], ++dims[dim + 2];
+  return reshape(broadcast(x, grouped, dims), shape);
+}
+
+static Tensor getScores(Call &op, const Tensor &query, const Tensor &key) {
+  Emitter &emitter = op.emitter();
+  Dims transposed = key.allDims();
+  std::swap(transposed[key.wrap(-2)], transposed.back());
+  Tensor scores = multiply(query, permute(key, transposed));
+
+  if (op.has("scale"))
+    scores = scores * op["scale"].real();
+  else if (std::optional<int64_t> width = query.size(-1).constant())
+    scores = scores * (1 / std::sqrt(*width));
+  else
+    scores = scores * apply<math::RsqrtOp>(convert(
+                          fromSize(emitter, query.size(-1)), scores.dtype));
+
+  Tensor never = identity(emitter, scores.dtype, Combiner::Max);
+  if (op["is_causal"].flag()) {
+    Shape square{scores.size(-2), scores.size(-1)};
+    scores = where(iota(emitter, square, 1) <= iota(emitter, square, 0), scores,
+                   never);
+  }
+  if (!op.has("attn_mask"))
+    return scores;
+  Tensor mask = op["attn_mask"].tensor();
+  return scores + (mask.dtype == DType::Bool ? where(mask, 0, never)
+                                             : convert(mask, scores.dtype));
+}
+
+static Datum attention(Call &op) {
+  if (op["dropout_p"].real() != 0)
+    refuse("with dropout it draws random numbers, which is not supported",
+           "call .eval() on the model first");
+  Tensor query = op["query"].tensor();
+  auto read = [&](StringRef name) {
+    Tensor x = widen(op[name].tensor());
+    return op["enable_gqa"].flag() ? repeatHeads(x, query.size(-3)) : x;
+  };
+  Tensor scores = getScores(op, widen(query), read("key"));
+
+  // A row that may attend to nothing has a peak of -inf, and must give zeros.
+  Dims last{scores.rank() - 1};
+  Tensor peak = reduce(scores, Combiner::Max, last, /*keepDims=*/true);
+  Tensor weights =
+      apply<math::ExpOp>(scores - where(peak == -INFINITY, 0, peak));
+  Tensor total = reduce(weights, Combiner::Sum, last, /*keepDims=*/true);
+  Tensor mixed = multiply(weights, read("value"));
+  return convert(mixed / where(total == 0, 1, total), query.dtype);
+}
+
+void addProductRules(Registry &rules) {
+  rules.lower("matmul mm bmm dot", matmul);
+  rules.decompose("matmul", specializeMatmul);
+  rules.decompose("mv", [](Rewrite &op) -> Values {
+    return {op.call("matmul", {op.value("self"), op.value("vec")})};
+  });
+  rules.decompose("linear", linear);
+  rules.decompose("addmm",
+                  [](Rewrite &op) { return addProduct(op, "mat1", "mat2"); });
+  rules.decompose("baddbmm", [](Rewrite &op) {
+    return addProduct(op, "batch1", "batch2");
+  });
+  rules.lower("scaled_dot_product_attention", attention);
+}
+
+} // namespace mlir::linstock::torch

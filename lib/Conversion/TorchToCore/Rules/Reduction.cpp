@@ -1,0 +1,119 @@
+// Reductions and scans.
+
+#include "Conversion/TorchToCore/Registry.h"
+
+namespace mlir::linstock::torch {
+
+/// Sums and products of integers are int64, unless "dtype" says otherwise.
+static DType getTotalType(Call &op) {
+  DType dtype = op.self().dtype;
+  return op.dtypeOr(isFloating(dtype) ? dtype : DType::Int64);
+}
+
+template <Combiner combiner>
+static Datum total(Call &op) {
+  DType dtype = getTotalType(op);
+  Tensor x = widen(convert(op.self(), dtype));
+  return convert(reduce(x, combiner, op.reducedDims(), op.keepsDims()), dtype);
+}
+
+template <Combiner combiner>
+static Datum runningTotal(Call &op) {
+  DType dtype = getTotalType(op);
+  return convert(scan(widen(convert(op.self(), dtype)), combiner, op.dim()),
+                 dtype);
+}
+
+static Values mean(Rewrite &op) {
+  DType dtype = op.dtypeOr(op.self().dtype);
+  Value x = op.convert(op.value("self"), getComputeType(dtype));
+  Arguments sizes = op.sizesOf(x), dims, counts;
+  for (int64_t dim : op.reducedDims()) {
+    dims.emplace_back(dim);
+    counts.push_back(sizes[dim]);
+  }
+  Value sum = op.call("sum.dim_IntList", {x, dims, op.keepsDims()});
+  return {op.convert(op.call("div.Scalar", {sum, op.product(counts)}), dtype)};
+}
+
+/// `any` and `all`.
+template <Combiner combiner>
+static Datum quantify(Call &op) {
+  bool isOverNothing = op.has("dim") && op["dim"].integers().empty();
+  Tensor result =
+      reduce(convert(op.self(), DType::Bool), combiner,
+             isOverNothing ? Dims() : op.reducedDims(), op.keepsDims());
+  return op.self().dtype == DType::UInt8 ? convert(result, DType::UInt8)
+                                         : result;
+}
+
+template <Combiner combiner>
+static Tensor extreme(Call &op) {
+  Tensor x = op.self();
+  for (int64_t dim : op.reducedDims())
+    op.emitter().require(op.emitter().isAtLeast(x.shape[dim], 1),
+                         core::indexError,
+                         "an empty dimension has no maximum or minimum");
+  return convert(reduce(widen(x), combiner, op.reducedDims(), op.keepsDims()),
+                 x.dtype);
+}
+
+/// The extreme and its first position. A NaN is more extreme than any number.
+template <Combiner combiner>
+static Datum extremeAndPosition(Call &op) {
+  Tensor x = widen(op.self()), value = extreme<combiner>(op);
+  if (x.rank() == 0)
+    return List{value, fromSize(op.emitter(), 0)};
+  Dims dims = op.reducedDims();
+  Tensor isExtreme = x == reduce(x, combiner, dims, /*keepDims=*/true);
+  if (isFloating(x.dtype))
+    isExtreme = isExtreme | isNaN(x);
+  Tensor candidates =
+      where(isExtreme, iota(op.emitter(), x.shape, op.dim()),
+            identity(op.emitter(), DType::Int64, Combiner::Min));
+  return List{value, reduce(candidates, Combiner::Min, dims, op.keepsDims())};
+}
+
+/// `amax` and `amin`, by `name`: "max.dim" or "min.dim".
+static Values extremeOverDims(Rewrite &op, StringRef name) {
+  Value x = op.value("self");
+  Dims dims = op.reducedDims();
+  llvm::sort(dims, std::greater());
+  for (int64_t dim : dims)
+    x = op.call(name, {x, dim, op.keepsDims()});
+  return {x};
+}
+
+/// `argmax` and `argmin`, likewise.
+static Values position(Rewrite &op, StringRef name) {
+  if (op.has("dim"))
+    return {op.callAll(name, {op.value("self"), op.dim(), op.keepsDims()})[1]};
+  Value flat = op.call("flatten.using_ints", {op.value("self")});
+  Arguments ones(op.keepsDims() ? op.self().rank() : 0, 1);
+  return {op.call("view", {op.callAll(name, {flat, 0})[1], ones})};
+}
+
+void addReductionRules(Registry &rules) {
+  using enum Combiner;
+  rules.lower("sum sum.dim_IntList", total<Sum>);
+  rules.lower("prod prod.dim_int", total<Product>);
+  rules.lower("cumsum", runningTotal<Sum>);
+  rules.lower("cumprod", runningTotal<Product>);
+  rules.decompose("mean mean.dim", mean);
+  rules.lower("any any.dim any.dims", quantify<Max>);
+  rules.lower("all all.dim all.dims", quantify<Min>);
+  rules.lower("max", extreme<Max>);
+  rules.lower("min", extreme<Min>);
+  rules.lower("max.dim", extremeAndPosition<Max>);
+  rules.lower("min.dim", extremeAndPosition<Min>);
+  rules.decompose("amax",
+                  [](Rewrite &op) { return extremeOverDims(op, "max.dim"); });
+  rules.decompose("amin",
+                  [](Rewrite &op) { return extremeOverDims(op, "min.dim"); });
+  rules.decompose("argmax",
+                  [](Rewrite &op) { return position(op, "max.dim"); });
+  rules.decompose("argmin",
+                  [](Rewrite &op) { return position(op, "min.dim"); });
+}
+
+} // namespace mlir::linstock::torch
