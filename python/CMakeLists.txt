@@ -5,6 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
   native/Bindings.cpp
+  native/ModuleBindings.cpp
 )
 target_link_libraries(_native PRIVATE Linstock)
 

@@ -1,0 +1,140 @@
+"""The sizes for which an exported graph computes what its model does.
+
+Export lets a graph assume that a dynamic size is not 1. Mostly the assumption changes nothing, as
+when attention asks `length > 1` before it chooses between equal ways to mask. But a model may do
+something else at size 1, and then the graph must refuse that size. Where tracing recorded such a
+question, the graph and the model are both run at size 1, and 1 is allowed if they agree.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import sympy
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind
+from torch.utils import _pytree as pytree
+from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
+
+UNBOUNDED = 2**63 - 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Constraints:
+    ranges: dict[sympy.Symbol, tuple[int, int]]
+    """The least and greatest value of each symbol in the inputs' shapes."""
+    guards: list[sympy.Basic]
+    """What else tracing assumed about them."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Example:
+    """What a program was exported from."""
+
+    model: torch.nn.Module
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    dynamic_shapes: Any
+
+
+def expression(size: Any) -> sympy.Basic:
+    """A size or a condition, symbolic or not."""
+    return size.node.expr if hasattr(size, "node") else sympy.sympify(size)
+
+
+def input_symbols(program: ExportedProgram) -> set[sympy.Symbol]:
+    return {symbol for size in _dynamic_sizes(program) for symbol in expression(size).free_symbols}
+
+
+def find_constraints(program: ExportedProgram, example: Example | None) -> Constraints:
+    symbols = sorted(input_symbols(program), key=str)
+    if not symbols:
+        return Constraints({}, [])
+    env = next(_dynamic_sizes(program)).node.shape_env
+    guards = [env.replace(guard.expr) for guard in env.guards]
+    guards = [guard for guard in dict.fromkeys(guards) if guard.free_symbols <= set(symbols)]
+
+    ranges = {}
+    for symbol in symbols:
+        stated = program.range_constraints.get(symbol, env.var_to_range[symbol])
+        ranges[symbol] = (max(int(stated.lower), 2), int(min(stated.upper, UNBOUNDED)))
+    # A minimum of 2 is export's own, unless the user asked for it.
+    asked = pytree.tree_leaves(example.dynamic_shapes) if example else []
+    floor = 1 if any(getattr(dim, "min", None) == 2 for dim in asked) else 2
+    candidates = [
+        symbol
+        for symbol in symbols
+        if program.range_constraints.get(symbol, env.var_to_range[symbol]).lower <= floor
+    ]
+
+    assumed = {s: ValueRanges(low, max(low, high)) for s, (low, high) in ranges.items()}
+    unproved = [guard for guard in guards if bound_sympy(guard, assumed).lower != sympy.true]
+    if example:
+        hints = {symbol: sympy.Integer(env.backed_var_to_val[symbol]) for symbol in symbols}
+        candidates = _safe_at_one(program, example, candidates, guards, hints)
+    ranges |= {symbol: (1, ranges[symbol][1]) for symbol in candidates}
+    return Constraints(ranges, unproved)
+
+
+def _user_inputs(program: ExportedProgram) -> list[Any]:
+    nodes = program.graph.find_nodes(op="placeholder")
+    specs = program.graph_signature.input_specs
+    return [
+        node.meta.get("val")
+        for node, spec in zip(nodes, specs, strict=True)
+        if spec.kind == InputKind.USER_INPUT
+    ]
+
+
+def _dynamic_sizes(program: ExportedProgram) -> Iterator[Any]:
+    for value in _user_inputs(program):
+        yield from (size for size in getattr(value, "shape", ()) if expression(size).free_symbols)
+
+
+def _safe_at_one(
+    program: ExportedProgram,
+    example: Example,
+    symbols: list[sympy.Symbol],
+    guards: list[sympy.Basic],
+    hints: dict[sympy.Symbol, sympy.Integer],
+) -> list[sympy.Symbol]:
+    def is_safe(ones: list[sympy.Symbol]) -> bool:
+        sizes = hints | dict.fromkeys(ones, sympy.Integer(1))
+        return all(guard.subs(sizes) for guard in guards) or _agrees(program, example, sizes)
+
+    safe = [symbol for symbol in symbols if is_safe([symbol])]
+    if len(safe) < 2 or is_safe(safe):
+        return safe
+    return [symbol for symbol in safe if hints[symbol] == 1]
+
+
+def _agrees(
+    program: ExportedProgram, example: Example, sizes: dict[sympy.Symbol, sympy.Integer]
+) -> bool:
+    """Whether the graph and the model give the same on the example, cut down to `sizes`."""
+    leaves, structure = pytree.tree_flatten((example.args, example.kwargs))
+
+    def inputs() -> list[Any]:
+        return [
+            leaf[tuple(slice(int(expression(size).subs(sizes))) for size in fake.shape)].clone()
+            if isinstance(leaf, torch.Tensor)
+            else leaf
+            for leaf, fake in zip(leaves, _user_inputs(program), strict=True)
+        ]
+
+    signature = program.graph_signature
+    state = {**program.state_dict, **program.constants}
+    weights = [state[s.target] for s in signature.input_specs if s.target is not None]
+    buffers = {name: buffer.clone() for name, buffer in example.model.named_buffers()}
+    args, kwargs = pytree.tree_unflatten(inputs(), structure)
+    try:
+        with torch.no_grad():
+            expected = torch.func.functional_call(example.model, buffers, args, kwargs)
+            actual = program.graph_module(*weights, *inputs())
+        results = list(actual[len(actual) - len(signature.user_outputs) :])
+        for ours, eager in zip(results, pytree.tree_leaves(expected), strict=True):
+            torch.testing.assert_close(ours, eager, rtol=1e-3, atol=1e-4, equal_nan=True)
+    except Exception:  # Either may reject the size, in any way.
+        return False
+    return True

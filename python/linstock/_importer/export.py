@@ -1,0 +1,131 @@
+"""Gets a functional graph from PyTorch, with as few ops decomposed as can be."""
+
+import contextlib
+import functools
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import torch
+from torch._ops import HigherOrderOperator, OpOverload
+from torch.export import ExportedProgram
+from torch.fx.experimental import _config as shape_config
+
+from linstock import _native
+from linstock._errors import CompileError
+from linstock._importer import locations
+from linstock._importer.constraints import Constraints, Example, find_constraints, input_symbols
+
+Source: TypeAlias = torch.nn.Module | Callable[..., Any] | ExportedProgram
+DecompositionTable: TypeAlias = Mapping[Any, Callable[..., Any]]
+
+# What export has already checked, or what the translation turns into structure.
+IGNORED_OPS = frozenset({"aten._assert_tensor_metadata", "aten.sym_constrain_range_for_size"})
+_STRUCTURAL_OPS = IGNORED_OPS | {"aten._assert_scalar"}
+
+# PyTorch's default table keeps these whole, but it can decompose them.
+_ALSO_DECOMPOSED = (
+    "elu",
+    "native_group_norm",
+    "reflection_pad1d",
+    "reflection_pad2d",
+    "reflection_pad3d",
+    "replication_pad1d",
+    "replication_pad2d",
+    "replication_pad3d",
+    "upsample_bilinear2d",
+    "upsample_nearest2d",
+)
+
+
+def op_name(op: object) -> str:
+    """An operator's name in the torch dialect, without `torch.`."""
+    return str(op).removesuffix(".default")
+
+
+def capture(
+    source: Source,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    dynamic_shapes: Any,
+    legal_ops: Sequence[str],
+    decomposition_table: DecompositionTable | None,
+) -> tuple[ExportedProgram, Constraints]:
+    """Returns the graph, and the sizes for which it is valid."""
+    for name in legal_ops:
+        if name.startswith(("aten.", "prim")) and not _native.has_schema(name):
+            raise CompileError(f"no operator has the name {name!r}, listed as backend-legal")
+    if not callable(source) and not isinstance(source, ExportedProgram):
+        raise TypeError(f"expected a module, a function or an ExportedProgram, not {source!r}")
+
+    example = None
+    with _tracing(size_oblivious=dynamic_shapes is not None):
+        if isinstance(source, ExportedProgram):
+            exported = source
+        else:
+            model = source if isinstance(source, torch.nn.Module) else _as_module(source)
+            exported = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
+            example = Example(model, args, kwargs, dynamic_shapes)
+        symbols = input_symbols(exported)
+        program = _decompose(exported, legal_ops, decomposition_table or {})
+    if input_symbols(program) != symbols:
+        why = "decomposing it fixed a dynamic size at the example's value"
+        advice = "give an example whose dynamic sizes are 2 or more, or make that size static"
+        raise locations.refusal([], "the program", why, advice)
+    return program, find_constraints(program, example)
+
+
+@contextlib.contextmanager
+def _tracing(size_oblivious: bool) -> Iterator[None]:
+    """Sets PyTorch up to trace, and turns its failures into `CompileError`."""
+    # Oblivious tracing keeps a size of 1 dynamic, and records where 1 would be treated differently.
+    oblivious = shape_config.patch(backed_size_oblivious=size_oblivious)  # type: ignore[attr-defined]
+    try:
+        with torch.no_grad(), oblivious, locations.whole_call_stacks():
+            yield
+    except Exception as error:
+        stack = traceback.extract_tb(error.__traceback__)
+        frames = locations.user_frames(
+            locations.Frame(frame.filename, frame.lineno or 0)
+            for frame in stack
+            if frame.filename != contextlib.__file__
+        )
+        summary = str(error).strip().partition("\n\n")[0]
+        why = f"torch.export failed with {type(error).__name__}: {summary}"
+        advice = "change the program until torch.export.export accepts it; its error is the cause"
+        raise locations.refusal(frames, "the program", why, advice) from error
+
+
+def _as_module(function: Callable[..., Any]) -> torch.nn.Module:
+    """A module with the function's signature, to which `dynamic_shapes` may refer."""
+    module = torch.nn.Module()
+    module.forward = function
+    if isinstance(owner := getattr(function, "__self__", None), torch.nn.Module):
+        module.owner = owner
+    return module
+
+
+@functools.cache
+def _default_table() -> DecompositionTable:
+    extra = [getattr(torch.ops.aten, name) for name in _ALSO_DECOMPOSED]
+    return {
+        **torch._decomp.get_decompositions(extra),
+        **torch.export.default_decompositions().materialize(),
+    }
+
+
+def _decompose(
+    program: ExportedProgram, legal_ops: Sequence[str], requested: DecompositionTable
+) -> ExportedProgram:
+    kept = {*_native.ops_with_rules(), *_STRUCTURAL_OPS, *legal_ops}
+    ops = {node.target for node in program.graph.nodes}
+    # Decomposing traces the whole program again, which many programs can do without.
+    if not requested and not any(
+        isinstance(op, HigherOrderOperator)
+        or (isinstance(op, OpOverload) and (op._schema.is_mutable or op_name(op) not in kept))
+        for op in ops
+    ):
+        return program
+    table = {op: rule for op, rule in _default_table().items() if op_name(op) not in kept}
+    table |= {op: rule for op, rule in requested.items() if op_name(op) not in legal_ops}
+    return program.run_decompositions(table)

@@ -1,0 +1,174 @@
+"""Translates an exported program: its signature here, and its nodes in `graph`."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
+from torch.fx import Node
+from torch.utils._pytree import TreeSpec
+
+from linstock import _native
+from linstock._importer import locations, syntax
+from linstock._importer.constraints import Constraints
+from linstock._importer.export import IGNORED_OPS, op_name
+from linstock._importer.graph import GraphTranslator, traced
+from linstock._importer.sizes import Sizes
+from linstock._importer.writer import Value, Writer, names, types
+from linstock._module import Module
+
+_SCALAR_DTYPES = {
+    "!torch.bool": torch.bool,
+    "!torch.int": torch.int64,
+    "!torch.float": torch.float64,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Leaf:
+    """One of a program's flattened inputs or outputs.
+
+    A "tensor" is the entry function's next argument or result. So is a "scalar", an output that is
+    a 0-d tensor there and a Python number here. A "constant" is always `value`, and is neither.
+    """
+
+    kind: Literal["tensor", "scalar", "constant"]
+    name: str
+    value: Any = None
+
+
+@dataclasses.dataclass(frozen=True)
+class ImportedProgram:
+    module: Module
+    input_spec: TreeSpec
+    """The structure of `(args, kwargs)`."""
+    inputs: list[Leaf]
+    output_spec: TreeSpec
+    outputs: list[Leaf]
+    buffers: list[torch.Tensor]
+    """Copies of the buffers that the program writes, which are its last arguments."""
+
+
+def translate(program: ExportedProgram, constraints: Constraints, name: str) -> ImportedProgram:
+    return _Translator(program).run(constraints, name)
+
+
+class _Translator:
+    def __init__(self, program: ExportedProgram) -> None:
+        self._program = program
+        self._writer = Writer()
+        self._inputs: list[Leaf] = []
+        self._outputs: list[Leaf] = []
+        self._buffers: list[torch.Tensor] = []
+        self._weights: dict[Node, tuple[str, torch.Tensor]] = {}
+        self._arguments: dict[Node, Value] = {}
+        # Each argument's declaration, by the name that an update of it gives as its target.
+        self._declarations: dict[str, str] = {}
+
+    def run(self, constraints: Constraints, name: str) -> ImportedProgram:
+        with self._at("the arguments"):
+            self._read_inputs()
+            shapes = [(value, traced(node)) for node, value in self._arguments.items()]
+            sizes = Sizes(self._writer, constraints, shapes)
+        graph = GraphTranslator(self._writer, sizes, self._arguments, self._weights)
+        for node in self._live_calls():
+            label = op_name(node.target) if hasattr(node.target, "namespace") else node.name
+            with self._at(label, node):
+                graph.translate(node)
+        with self._at("the results"):
+            results = self._write_return(graph)
+
+        arguments = ", ".join(self._declarations.values())
+        header = f"func.func @{syntax.quote(name)}({arguments}) -> ({', '.join(results)}) {{"
+        text = "\n".join([header, *self._writer.lines, "} loc(unknown)"])
+        module = Module(_native.Module.parse(text, self._writer.resources))
+        in_spec, out_spec = self._program.call_spec
+        return ImportedProgram(
+            module, in_spec, self._inputs, out_spec, self._outputs, self._buffers
+        )
+
+    @contextlib.contextmanager
+    def _at(self, what: str, node: Node | None = None) -> Iterator[None]:
+        frames = locations.call_stack(node) if node else []
+        self._writer.locate(what, frames)
+        try:
+            yield
+        except syntax.UnsupportedError as error:
+            advice = "write it another way, or run this part of the model in PyTorch"
+            raise locations.refusal(frames, what, str(error), advice) from None
+
+    def _live_calls(self) -> list[Node]:
+        live: dict[Node, None] = {}
+        for node in reversed(self._program.graph.nodes):
+            is_call = node.op == "call_function" and op_name(node.target) not in IGNORED_OPS
+            if node.op == "output" or (is_call and (node.is_impure() or live.keys() & node.users)):
+                live[node] = None
+        return [node for node in reversed(live) if node.op == "call_function"]
+
+    def _read_inputs(self) -> None:
+        signature = self._program.graph_signature
+        state = {**self._program.state_dict, **self._program.constants}
+        written = []
+        placeholders = self._program.graph.find_nodes(op="placeholder")
+        for node, spec in zip(placeholders, signature.input_specs, strict=True):
+            if isinstance(spec.arg, ConstantArgument):
+                self._inputs.append(Leaf("constant", node.name, spec.arg.value))
+            elif not isinstance(traced(node), torch.Tensor):
+                raise syntax.UnsupportedError(f"{node.name!r} is neither a tensor nor a constant")
+            elif spec.kind == InputKind.USER_INPUT:
+                self._inputs.append(Leaf("tensor", node.name))
+                self._add_argument(node, node.name, "input")
+            elif spec.target is None:
+                raise syntax.UnsupportedError("an operator has side effects")
+            elif spec.target in signature.buffers_to_mutate.values():
+                written.append((node, spec.target))
+            else:
+                self._weights[node] = (spec.target, state[spec.target])
+        for node, target in written:
+            self._buffers.append(state[target].detach().clone())
+            self._add_argument(node, target, "buffer")
+
+    def _add_argument(self, node: Node, name: str, role: str) -> None:
+        tensor = traced(node)
+        is_plain = node.name.isascii()
+        value = Value(f"%{node.name if is_plain else len(self._arguments)}", syntax.type_of(tensor))
+        self._arguments[node] = value
+        self._declarations[f"{role} {name}"] = (
+            f"{value.name}: {value.type} "
+            f"{{linstock.name = {syntax.quote(name)}, {_describe(tensor.dtype, role)}}} loc(unknown)"
+        )
+
+    def _write_return(self, graph: GraphTranslator) -> list[str]:
+        """Returns the declarations of the results: the outputs, and then the updates."""
+        outputs: list[tuple[Value, str]] = []
+        updates: list[tuple[Value, str]] = []
+        roles = {OutputKind.USER_INPUT_MUTATION: "input", OutputKind.BUFFER_MUTATION: "buffer"}
+        returned: Any = self._program.graph.output_node().args[0]
+        for result, spec in zip(returned, self._program.graph_signature.output_specs, strict=True):
+            value = traced(result)
+            if spec.kind in roles:
+                position = list(self._declarations).index(f"{roles[spec.kind]} {spec.target}")
+                attributes = f"{_describe(value.dtype, 'update')}, linstock.updates = {position}"
+                updates.append((graph.value(result), attributes))
+            elif spec.kind != OutputKind.USER_OUTPUT:
+                raise syntax.UnsupportedError(f"the program writes {spec.target!r}, not a buffer")
+            elif isinstance(value, torch.Tensor):
+                self._outputs.append(Leaf("tensor", spec.arg.name))
+                outputs.append((graph.value(result), _describe(value.dtype, "output")))
+            elif isinstance(value, torch.SymBool | torch.SymInt | torch.SymFloat):
+                self._outputs.append(Leaf("scalar", spec.arg.name))
+                dtype = _SCALAR_DTYPES[syntax.type_of(value)]
+                outputs.append((graph.number_as_tensor(result, dtype), _describe(dtype, "output")))
+            else:
+                self._outputs.append(Leaf("constant", spec.arg.name, value))
+
+        values = [value for value, _ in outputs + updates]
+        self._writer.emit(f"return {names(values)} : {types(values)}" if values else "return")
+        return [f"{value.type} {{{attributes}}}" for value, attributes in outputs + updates]
+
+
+def _describe(dtype: torch.dtype, role: str) -> str:
+    return f'linstock.dtype = "{str(dtype).removeprefix("torch.")}", linstock.role = "{role}"'

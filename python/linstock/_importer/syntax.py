@@ -1,0 +1,92 @@
+"""PyTorch's types and constants, as the torch dialect writes them."""
+
+import struct
+from typing import Any
+
+import torch
+
+from linstock._importer.constraints import expression
+
+
+class UnsupportedError(Exception):
+    """Something that the dialect can't express. The translation adds where it came from."""
+
+
+# Each dtype's element type, and PyTorch's number for it.
+_DTYPES = {
+    torch.uint8: ("ui8", 0),
+    torch.int8: ("si8", 1),
+    torch.int16: ("si16", 2),
+    torch.int32: ("si32", 3),
+    torch.int64: ("si64", 4),
+    torch.float16: ("f16", 5),
+    torch.float32: ("f32", 6),
+    torch.float64: ("f64", 7),
+    torch.complex64: ("complex<f32>", 9),
+    torch.complex128: ("complex<f64>", 10),
+    torch.bool: ("i1", 11),
+    torch.bfloat16: ("bf16", 15),
+}
+
+_ENUMERATORS: dict[object, int] = {
+    **{dtype: number for dtype, (_, number) in _DTYPES.items()},
+    torch.strided: 0,
+    torch.contiguous_format: 0,
+    torch.preserve_format: 1,
+    torch.channels_last: 2,
+    torch.channels_last_3d: 3,
+}
+
+
+def quote(text: str) -> str:
+    escaped = (
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}"
+        for byte in text.encode(errors="replace")
+    )
+    return f'"{"".join(escaped)}"'
+
+
+def element_type(tensor: torch.Tensor) -> str:
+    if tensor.dtype not in _DTYPES or tensor.layout != torch.strided:
+        kind = tensor.dtype if tensor.layout == torch.strided else tensor.layout
+        raise UnsupportedError(f"tensors of {kind} are not supported")
+    return _DTYPES[tensor.dtype][0]
+
+
+def type_of(value: Any) -> str:
+    """The type of a value that export traced."""
+    match value:
+        case torch.Tensor():
+            sizes = (str(size) if size.is_number else "?" for size in map(expression, value.shape))
+            return f"!torch.vtensor<[{','.join(sizes)}],{element_type(value)}>"
+        case bool() | torch.SymBool():
+            return "!torch.bool"
+        case int() | torch.SymInt():
+            return "!torch.int"
+        case float() | torch.SymFloat():
+            return "!torch.float"
+        case list() | tuple():
+            return "!torch.list<vtensor>"
+        case None:
+            return "!torch.none"
+    raise UnsupportedError(f"a value of type {type(value).__name__} is not supported")
+
+
+def constant(value: object) -> tuple[str, str]:
+    """The op that makes a constant, and its type."""
+    match value:
+        case None:
+            return "torch.constant.none", "!torch.none"
+        case bool():
+            return f"torch.constant.bool {str(value).lower()}", "!torch.bool"
+        case int() if -(2**63) <= value < 2**63:
+            return f"torch.constant.int {value}", "!torch.int"
+        case float():  # By its bits, which infinities and NaN have too.
+            return f"torch.constant.float 0x{struct.pack('>d', value).hex()}", "!torch.float"
+        case str():
+            return f"torch.constant.str {quote(value)}", "!torch.str"
+        case torch.device():
+            return f"torch.constant.device {quote(str(value))}", "!torch.Device"
+        case torch.dtype() | torch.layout() | torch.memory_format() if value in _ENUMERATORS:
+            return constant(_ENUMERATORS[value])
+    raise UnsupportedError(f"the constant {value!r} is not supported")

@@ -1,0 +1,100 @@
+"""Writes the body of a function as text, with its weights on the side."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+
+from linstock import _native
+from linstock._importer import syntax
+from linstock._importer.locations import Frame
+
+_MOST_INLINE_ELEMENTS = 16
+
+
+class Value(NamedTuple):
+    name: str
+    type: str
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.resources: dict[str, torch.Tensor] = {}
+        self._location = "unknown"
+        self._shared: dict[object, Value] = {}
+
+    def locate(self, name: str, frames: Sequence[Frame]) -> None:
+        """Sets where the ops that follow came from."""
+        places = [f"{syntax.quote(file)}:{line}:0" for file, line in frames]
+        stack = places.pop() if places else "unknown"
+        for place in reversed(places):
+            stack = f"callsite({place} at {stack})"
+        self._location = f"{syntax.quote(name)}({stack})"
+
+    def emit(self, op: str, types: Sequence[str] = ()) -> list[Value]:
+        """Writes an op that has results of `types`."""
+        results = [Value(f"%v{len(self.lines)}.{i}", type_) for i, type_ in enumerate(types)]
+        assignment = f"{names(results)} = " if results else ""
+        self.lines.append(f"{assignment}{op} loc({self._location})")
+        return results
+
+    def call(self, name: str, operands: Sequence[Value], results: Sequence[str]) -> list[Value]:
+        """Calls an operator, such as "aten.relu"."""
+        inputs, outputs = types(operands), ", ".join(results)
+        if not _native.has_schema(name):
+            callee = f"torch.operator {syntax.quote(f'torch.{name}')}({names(operands)})"
+            return self.emit(f"{callee} : ({inputs}) -> ({outputs})", results)
+        signature = " -> ".join(filter(None, [inputs, outputs]))
+        return self.emit(f"torch.{name} {names(operands)} : {signature}", results)
+
+    def constant(self, value: object) -> Value:
+        op, type_ = syntax.constant(value)
+        if op not in self._shared:
+            (self._shared[op],) = self.emit(op, [type_])
+        return self._shared[op]
+
+    def pack(self, elements: Sequence[Value], element_type: str) -> Value:
+        type_ = f"!torch.list<{element_type}>"
+        op = f"torch.prim.ListConstruct {names(elements)} : ({types(elements)}) -> {type_}"
+        return self.emit(op, [type_])[0]
+
+    def unpack(self, packed: Value, results: Sequence[str]) -> list[Value]:
+        op = f"torch.prim.ListUnpack {packed.name} : {packed.type} -> {', '.join(results)}"
+        return self.emit(op, results) if results else []
+
+    def literal(self, name: str, tensor: torch.Tensor) -> Value:
+        """A constant tensor. Tied weights are one literal."""
+        type_ = syntax.type_of(tensor)
+        if tensor.is_meta:
+            raise syntax.UnsupportedError(f"{name!r} is on the meta device, so it has no data")
+        key = (tensor.data_ptr(), tensor.stride(), tensor.is_conj(), tensor.is_neg(), type_)
+        if key not in self._shared:
+            shaped = "x".join([*map(str, tensor.shape), syntax.element_type(tensor)])
+            op = f"torch.vtensor.literal({self._data(name, tensor)} : tensor<{shaped}>) : {type_}"
+            (self._shared[key],) = self.emit(op, [type_])
+        return self._shared[key]
+
+    def _data(self, name: str, tensor: torch.Tensor) -> str:
+        tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
+        if tensor.numel() > _MOST_INLINE_ELEMENTS:
+            key = re.sub(r"^(?![A-Za-z_])|[^\w.]", "_", name, flags=re.ASCII)
+            while key in self.resources:
+                key += "_"
+            self.resources[key] = tensor.contiguous().view(-1).view(torch.uint8)
+            return f"dense_resource<{key}>"
+        if tensor.numel() == 0:
+            return "dense<>"
+        if tensor.dtype == torch.bool:
+            return f"dense<{str(tensor.tolist()).lower()}>"
+        packed = tensor.clone(memory_format=torch.contiguous_format).view(-1).view(torch.uint8)
+        return f'dense<"0x{bytes(packed.tolist()).hex()}">'
+
+
+def names(values: Sequence[Value]) -> str:
+    return ", ".join(value.name for value in values)
+
+
+def types(values: Sequence[Value]) -> str:
+    return ", ".join(value.type for value in values)

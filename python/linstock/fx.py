@@ -1,0 +1,51 @@
+"""PyTorch programs as IR, for other compilers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from linstock._importer import DecompositionTable, Source, import_program
+from linstock._module import Module, OutputType
+
+__all__ = ["export_and_import"]
+
+
+def export_and_import(
+    model_or_program: Source,
+    *args: Any,
+    output_type: str | OutputType = "raw",
+    dynamic_shapes: Any = None,
+    backend_legal_ops: Sequence[str] | None = None,
+    decomposition_table: DecompositionTable | None = None,
+    func_name: str = "main",
+    enable_ir_printing: bool = False,
+    **kwargs: Any,
+) -> Module:
+    """Exports a module or function with example arguments, and lowers it to `output_type`.
+
+    Args:
+        model_or_program: An `nn.Module`, a function, or an `ExportedProgram`.
+        args: Example arguments, which an `ExportedProgram` does not need. So are `kwargs`.
+        output_type: "raw", "torch" or "linalg-on-tensors".
+        dynamic_shapes: As for `torch.export.export`.
+        backend_legal_ops: Operators that are not decomposed, such as "aten.layer_norm".
+        decomposition_table: Decompositions to apply, in addition to the default ones.
+        func_name: The entry function's name.
+        enable_ir_printing: Prints the IR to stderr after each pass that changes it.
+
+    Raises:
+        CompileError: If the program can't be exported or lowered.
+    """
+    phase = OutputType(output_type)
+    legal_ops = [name.removeprefix("torch.") for name in backend_legal_ops or ()]
+    module = import_program(
+        model_or_program,
+        args,
+        kwargs,
+        dynamic_shapes,
+        legal_ops=legal_ops,
+        decomposition_table=decomposition_table,
+        func_name=func_name,
+    ).module
+    if phase is OutputType.RAW:
+        return module
+    return module._lowered(phase.value, legal_ops=legal_ops, trace=enable_ir_printing)

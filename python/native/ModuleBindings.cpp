@@ -1,0 +1,77 @@
+#include "Bindings.h"
+
+#include "Conversion/Passes.h"
+#include "Dialect/Torch/Schema.h"
+#include "Driver/Module.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace mlir::linstock {
+
+using Bytes =
+    nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+/// The blob holds a reference to the array, and does not copy it.
+static AsmResourceBlob borrow(const Bytes &bytes) {
+  size_t alignment =
+      llvm::MinAlign(reinterpret_cast<uintptr_t>(bytes.data()), 8);
+  return UnmanagedAsmResourceBlob::allocateWithAlign(
+      {reinterpret_cast<const char *>(bytes.data()), bytes.size()}, alignment,
+      [owner = bytes](void *, size_t, size_t) {});
+}
+
+static Module parse(const std::string &text,
+                    const std::map<std::string, Bytes> &arrays) {
+  Module::Resources resources;
+  for (const auto &[name, bytes] : arrays)
+    resources.try_emplace(name, borrow(bytes));
+  return valueOrRaise(Module::parse(text, std::move(resources)));
+}
+
+static std::string print(const Module &module, bool weights, bool locations) {
+  OpPrintingFlags flags;
+  if (!weights)
+    flags.elideLargeResourceString(0);
+  return module.print(flags.enableDebugInfo(locations));
+}
+
+void bindModule(nb::module_ &m) {
+  nb::class_<Module>(m, "Module")
+      .def_static("parse", parse, "text"_a, "resources"_a)
+      .def_static("load",
+                  [](const std::string &path) {
+                    return valueOrRaise(Module::load(path));
+                  })
+      .def("clone", &Module::clone)
+      .def(
+          "run",
+          [](Module &module, const std::string &pipeline, bool trace) {
+            raiseIfFailed(module.run(pipeline, trace));
+          },
+          "pipeline"_a, "trace"_a = false)
+      .def("uses",
+           [](const Module &module, const std::string &dialect) {
+             return module.uses(dialect);
+           })
+      .def("print", print, "weights"_a = true, "locations"_a = false)
+      .def("save", [](const Module &module, const std::string &path) {
+        if (llvm::Error error = module.save(path)) {
+          PyErr_Format(PyExc_OSError, "%s",
+                       llvm::toString(std::move(error)).c_str());
+          throw nb::python_error();
+        }
+      });
+
+  m.def("ops_with_rules", getOpsWithRules);
+  m.def("has_schema", [](const std::string &name) {
+    return torch::Schema::lookup(name) != nullptr;
+  });
+}
+
+} // namespace mlir::linstock
