@@ -17,6 +17,13 @@ namespace mlir::linstock {
 class SymInt {
 public:
   SymInt(int64_t value = 0); // NOLINT(google-explicit-constructor)
+  SymInt(const SymInt &) = default;
+  SymInt(SymInt &&) = default;
+  /// Safe on itself, as `SmallVector::insert` needs when it inserts nothing.
+  SymInt &operator=(SymInt other) noexcept {
+    terms.swap(other.terms);
+    return *this;
+  }
 
   /// A new unknown, within the bounds given (both inclusive).
   static SymInt symbol(std::optional<int64_t> min = std::nullopt,
