@@ -19,7 +19,7 @@ static SmallVector<ReassociationIndices> groupMiddle(int64_t rank, int64_t head,
 
 Value buildReshape(ImplicitLocOpBuilder &b, Value input,
                    ArrayRef<OpFoldResult> from, ArrayRef<OpFoldResult> to) {
-  if (from == to)
+  if (isEqualConstantIntOrValueArray(from, to))
     return input;
   auto type = cast<RankedTensorType>(input.getType())
                   .clone(decomposeMixedValues(to).first);
@@ -39,9 +39,10 @@ Value buildReshape(ImplicitLocOpBuilder &b, Value input,
 
   // Leave alone the dimensions at either end that don't change.
   int64_t head = 0, tail = 0, most = std::min(fromRank, toRank) - 1;
-  while (head < most && from[head] == to[head])
+  while (head < most && isEqualConstantIntOrValue(from[head], to[head]))
     ++head;
-  while (head + tail < most && from.rbegin()[tail] == to.rbegin()[tail])
+  while (head + tail < most &&
+         isEqualConstantIntOrValue(from.rbegin()[tail], to.rbegin()[tail]))
     ++tail;
 
   if (fromRank > head + tail + 1)

@@ -117,6 +117,9 @@ Tensor operator-(const Tensor &x) {
   return isFloating(x.dtype) ? apply<arith::NegFOp>(x) : 0 - x;
 }
 Tensor operator+(const Term &a, const Term &b) {
+  // Models often offset a range by 0, which would hide that it is a range.
+  if (Tensor y = b.beside(a); !isFloating(y.dtype) && getConstant(y) == 0)
+    return align({a.beside(b), y})[0];
   return applyByType<arith::AddFOp, arith::AddIOp, arith::AddIOp, arith::OrIOp>(
       a, b);
 }

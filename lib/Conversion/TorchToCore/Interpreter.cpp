@@ -171,24 +171,28 @@ void Interpreter::evaluate(Operation *op) {
 
 Values Interpreter::tryToDecompose(AtenOp op) {
   const Rule *rule = Registry::get().lookup(op.getOperatorName());
-  if (!rule || !rule->decompose ||
-      (legalOps ? legalOps->contains(op.getOperatorName()) : bool(rule->lower)))
+  // Lowering is the shorter way, so it is taken wherever the op may stay.
+  if (!rule || !rule->decompose || (rule->lower && mayStay(op)))
     return {};
   Rewrite rewrite(op, *this);
-  return rule->decompose(rewrite);
+  Values replacement = rule->decompose(rewrite);
+  for (auto [old, fresh] : llvm::zip(op->getResults(), replacement))
+    define(old, lookup(fresh));
+  return replacement;
+}
+
+bool Interpreter::mayStay(Operation *op) const {
+  return !legalOps || legalOps->contains(op->getName().stripDialect());
 }
 
 Values Interpreter::evaluateNew(AtenOp op) {
-  // An op that is legal but has no lowering must be decomposed to get its type.
-  const Rule *rule = Registry::get().lookup(op.getOperatorName());
-  Rewrite rewrite(op, *this);
-  Values replacement =
-      rule->lower ? tryToDecompose(op) : rule->decompose(rewrite);
-  if (!replacement.empty()) {
+  Values replacement = tryToDecompose(op);
+  if (replacement.empty()) {
+    evaluate(op);
+  } else if (!mayStay(op)) {
     op.erase();
     return replacement;
   }
-  evaluate(op);
   for (Value result : op->getResults())
     if (const auto *tensor = std::get_if<Tensor>(&lookup(result)))
       result.setType(getTorchType(*tensor));
@@ -197,21 +201,19 @@ Values Interpreter::evaluateNew(AtenOp op) {
 
 void Interpreter::step(Operation *op) {
   auto aten = dyn_cast<AtenOp>(op);
-  if (Values replacement = aten ? tryToDecompose(aten) : Values();
-      !replacement.empty()) {
-    for (auto [old, fresh] : llvm::zip_equal(op->getResults(), replacement))
-      define(old, lookup(fresh));
-    // Lowering needs only the data, which may know more than `fresh` does.
-    if (legalOps) {
+  const Rule *rule =
+      aten ? Registry::get().lookup(aten.getOperatorName()) : nullptr;
+  try {
+    Values replacement = aten ? tryToDecompose(aten) : Values();
+    if (replacement.empty()) {
+      evaluate(op);
+    } else if (!mayStay(op)) {
       op->replaceAllUsesWith(replacement);
       op->erase();
     }
-    return;
-  }
-  try {
-    evaluate(op);
   } catch (const Refusal &) {
-    if (!legalOps)
+    bool mustGo = rule && rule->decompose && !mayStay(op);
+    if (!legalOps || mustGo)
       throw;
     for (Value result : op->getResults())
       data.insert_or_assign(result.getAsOpaquePointer(),

@@ -44,7 +44,10 @@ private:
 
   LogicalResult run();
   void step(Operation *op);
-  /// Runs `op`'s decomposition if it should be run. Otherwise returns nothing.
+  /// Whether a decomposition of `op` is run only for what it shows.
+  bool mayStay(Operation *op) const;
+  /// Defines `op`'s results by its decomposition, if that is the way to get
+  /// them, and returns what could replace them. Otherwise returns nothing.
   Values tryToDecompose(AtenOp op);
   Datum compute(Operation *op);
   /// Checks `datum` against the type that the program states for `value`.

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -86,9 +87,7 @@ def _tracing(size_oblivious: bool) -> Iterator[None]:
     except Exception as error:
         stack = traceback.extract_tb(error.__traceback__)
         frames = locations.user_frames(
-            locations.Frame(frame.filename, frame.lineno or 0)
-            for frame in stack
-            if frame.filename != contextlib.__file__
+            locations.Frame(frame.filename, frame.lineno or 0) for frame in stack
         )
         summary = str(error).strip().partition("\n\n")[0]
         why = f"torch.export failed with {type(error).__name__}: {summary}"
@@ -99,7 +98,11 @@ def _tracing(size_oblivious: bool) -> Iterator[None]:
 def _as_module(function: Callable[..., Any]) -> torch.nn.Module:
     """A module with the function's signature, to which `dynamic_shapes` may refer."""
     module = torch.nn.Module()
-    module.forward = function
+    try:
+        inspect.signature(function)
+        module.forward = function
+    except ValueError:  # It is built in.
+        module.forward = lambda *args, **kwargs: function(*args, **kwargs)
     if isinstance(owner := getattr(function, "__self__", None), torch.nn.Module):
         module.owner = owner
     return module

@@ -15,6 +15,7 @@ from linstock._errors import CompileError
 
 _LINSTOCK = f"{Path(__file__).parents[1]}/"
 _TORCH = f"{Path(torch.__file__).parent}/"
+_STANDARD_LIBRARY = f"{Path(contextlib.__file__).parent}/"
 _FRAME = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)
 
 
@@ -23,9 +24,14 @@ class Frame(NamedTuple):
     line: int
 
 
+def _is_plumbing(file: str) -> bool:
+    is_standard = file.startswith(_STANDARD_LIBRARY) and "-packages/" not in file
+    return is_standard or file.startswith((_LINSTOCK, "<eval_with_key>", "<string>"))
+
+
 def user_frames(outermost_first: Iterable[Frame]) -> list[Frame]:
     """The frames outside PyTorch, innermost first; or failing those, the innermost `torch.nn`."""
-    frames = [f for f in outermost_first if not f.file.startswith((_LINSTOCK, "<eval_with_key>"))]
+    frames = [frame for frame in outermost_first if not _is_plumbing(frame.file)]
     frames.reverse()
     outside = [frame for frame in frames if not frame.file.startswith(_TORCH)]
     return outside or [f for f in frames if f.file.startswith(f"{_TORCH}nn/modules/")][:1]

@@ -136,10 +136,9 @@ class _Translator:
         is_plain = node.name.isascii()
         value = Value(f"%{node.name if is_plain else len(self._arguments)}", syntax.type_of(tensor))
         self._arguments[node] = value
-        self._declarations[f"{role} {name}"] = (
-            f"{value.name}: {value.type} "
-            f"{{linstock.name = {syntax.quote(name)}, {_describe(tensor.dtype, role)}}} loc(unknown)"
-        )
+        attributes = f"linstock.name = {syntax.quote(name)}, {_describe(tensor.dtype, role)}"
+        declaration = f"{value.name}: {value.type} {{{attributes}}} loc(unknown)"
+        self._declarations[f"{role} {name}"] = declaration
 
     def _write_return(self, graph: GraphTranslator) -> list[str]:
         """Returns the declarations of the results: the outputs, and then the updates."""

@@ -100,12 +100,28 @@ static Datum split(Call &op) {
 // Indices that are tensors
 //===----------------------------------------------------------------------===//
 
+/// Whether `index` only rearranges 0, 1, 2, ..., and stops short of `size`.
+static bool countsWithin(const Tensor &index, const SymInt &size) {
+  Value source = index.value;
+  while (isa_and_present<core::BroadcastOp, core::ReshapeOp, core::SliceOp>(
+      source.getDefiningOp()))
+    source = source.getDefiningOp()->getOperand(0);
+  auto counter = source.getDefiningOp<core::IotaOp>();
+  if (!counter)
+    return false;
+  if (counter.getType().hasStaticShape())
+    return size.isAtLeast(counter.getType().getDimSize(0));
+  return counter.getSizes()[0] == index.emitter->getIndex(size);
+}
+
 /// Raises `error` for an index outside `size`, and replaces it by one inside.
 static Tensor checkIndex(const Tensor &index, const SymInt &size,
                          StringRef error, bool wraps = false) {
   if (getBitWidth(index.dtype) < 32 || isFloating(index.dtype))
     refuse("a mask selects a number of elements that depends on data",
            "use torch.where or masked_fill, which keep the shape");
+  if (countsWithin(index, size))
+    return index;
   Emitter &emitter = *index.emitter;
   StringRef message = "index out of range";
   emitter.require(

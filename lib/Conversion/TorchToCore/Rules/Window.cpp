@@ -164,8 +164,9 @@ static Tensor averageIntoBins(const Tensor &x, int64_t dim,
 
 static Datum adaptiveAveragePool(Call &op) {
   Tensor x = widen(op.self());
+  Shape counts = op["output_size"].sizes();
   int64_t dim = 0;
-  for (const SymInt &count : llvm::reverse(op["output_size"].sizes()))
+  for (const SymInt &count : llvm::reverse(counts))
     x = averageIntoBins(x, x.wrap(--dim), count);
   return convert(x, op.self().dtype);
 }

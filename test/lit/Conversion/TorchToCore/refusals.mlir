@@ -1,0 +1,43 @@
+// RUN: linstock-opt %s --torch-to-core --split-input-file --verify-diagnostics
+
+func.func @no_rule(%x: !torch.vtensor<[2,2],f32>) -> !torch.vtensor<[2,2],f32> {
+  // expected-error @+2 {{cannot compile aten.matrix_exp: Linstock has no rule for it}}
+  // expected-note @+1 {{write it with other operators}}
+  %0 = torch.aten.matrix_exp %x : !torch.vtensor<[2,2],f32> -> !torch.vtensor<[2,2],f32>
+  return %0 : !torch.vtensor<[2,2],f32>
+}
+
+// -----
+
+func.func @wrong_type(%x: !torch.vtensor<[2],f32>) -> !torch.vtensor<[3],f32> {
+  // expected-error @+2 {{it gives !torch.vtensor<[2],f32>, but the program says !torch.vtensor<[3],f32>}}
+  // expected-note @+1 {{check that type}}
+  %0 = torch.aten.relu %x : !torch.vtensor<[2],f32> -> !torch.vtensor<[3],f32>
+  return %0 : !torch.vtensor<[3],f32>
+}
+
+// -----
+
+func.func @sizes_that_never_match(%x: !torch.vtensor<[2,3],f32>) -> !torch.vtensor<[2,3],f32> {
+  // expected-error @+2 {{cannot compile aten.matmul: every call would fail with: the sizes of two tensors must match}}
+  // expected-note @+1 {{check the sizes}}
+  %0 = torch.aten.matmul %x, %x : !torch.vtensor<[2,3],f32>, !torch.vtensor<[2,3],f32> -> !torch.vtensor<[2,3],f32>
+  return %0 : !torch.vtensor<[2,3],f32>
+}
+
+// -----
+
+func.func @missing_weights() -> !torch.vtensor<[2],f32> {
+  // expected-error @+2 {{its resource is missing}}
+  // expected-note @+1 {{save the module with its weights}}
+  %0 = torch.vtensor.literal(dense_resource<absent> : tensor<2xf32>) : !torch.vtensor<[2],f32>
+  return %0 : !torch.vtensor<[2],f32>
+}
+
+// -----
+
+// expected-error @+2 {{cannot compile the arguments: the dtype complex<f32> is not supported}}
+// expected-note @+1 {{use bool, uint8}}
+func.func @complex(%x: !torch.vtensor<[2],complex<f32>>) {
+  return
+}

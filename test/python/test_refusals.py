@@ -1,0 +1,87 @@
+"""What can't be compiled is refused at the user's line, with the op, why, and a way forward."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.export import Dim
+
+import linstock
+from linstock.fx import export_and_import
+
+X = torch.ones(4, 4)
+
+
+def refusal(source, *args, **options):
+    with pytest.raises(linstock.CompileError) as raised:
+        export_and_import(source, *args, output_type="linalg-on-tensors", **options)
+    return str(raised.value)
+
+
+def test_the_whole_message():
+    def rank(scores):
+        return torch.sort(scores).indices
+
+    def model(x):
+        return rank(x + 1)
+
+    assert refusal(model, X).splitlines() == [
+        f"{__file__}:{rank.__code__.co_firstlineno + 1}: "
+        "cannot compile aten.sort: Linstock has no rule for it",
+        "    return torch.sort(scores).indices",
+        f"  called from {__file__}:{model.__code__.co_firstlineno + 1}",
+        "    return rank(x + 1)",
+        "note: write it with other operators, or run this part of the model in PyTorch",
+    ]
+
+
+@torch.library.custom_op("refusals::mystery", mutates_args=())
+def mystery(x: torch.Tensor) -> torch.Tensor:
+    return x.clone()
+
+
+mystery.register_fake(torch.empty_like)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x: F.dropout(x, training=True), "random numbers"),
+        (lambda x: x + torch.rand(4), "cannot compile aten.rand"),
+        (lambda x: x[x > 0], "depends on data"),
+        (lambda x: x * x.sum().item(), "cannot compile aten."),
+        (lambda x: x.long() ** x.long(), "exponent must be a constant"),
+        (lambda x: x.to(torch.complex64), "dtype is not supported"),
+        (lambda x: x.to(torch.float8_e5m2), "float8_e5m2"),
+        (lambda x: mystery(x), "cannot compile refusals.mystery"),
+        (lambda x: F.conv_transpose1d(x[None], x[..., None]), "transposed convolution"),
+        (lambda x: torch.cond(x.sum() > 0, torch.cos, torch.sin, (x,)), "control flow"),
+        (lambda x: x if x.sum() > 0 else -x, "torch.export failed"),
+        (lambda x: x @ x[:3], "torch.export failed"),
+    ],
+)
+def test_a_refusal_names_the_line(function, expected):
+    message = refusal(function, X)
+    assert message.startswith(f"{__file__}:{function.__code__.co_firstlineno}: cannot compile ")
+    assert expected in message.splitlines()[0]
+    assert message.splitlines()[-1].startswith("note: ")
+
+
+def test_fractional_arithmetic_on_a_dynamic_size():
+    message = refusal(lambda x: x * x.shape[0] ** 0.5, X, dynamic_shapes=({0: Dim("n")},))
+    assert "x.size(0)" in message
+
+
+def test_weights_without_data():
+    layer = torch.nn.Linear(4, 4, device="meta")
+    assert "'weight' is on the meta device" in refusal(layer, X.to("meta"))
+
+
+def test_an_unknown_backend_legal_op():
+    assert "aten.lineal" in refusal(torch.relu, X, backend_legal_ops=["aten.lineal"])
+
+
+def test_a_file_that_is_not_mlir(tmp_path):
+    path = tmp_path / "model.mlir"
+    path.write_text("\nnot mlir\n")
+    with pytest.raises(linstock.CompileError, match=r"model\.mlir:2: "):
+        linstock.Module._load(path)
