@@ -1,0 +1,5 @@
+find_package(Threads REQUIRED)
+
+add_library(LinstockRuntime STATIC Call.cpp Executable.cpp Memory.cpp Team.cpp Workers.cpp)
+target_compile_options(LinstockRuntime PRIVATE -O2)
+target_link_libraries(LinstockRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

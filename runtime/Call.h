@@ -1,0 +1,64 @@
+#ifndef LINSTOCK_RUNTIME_CALL_H
+#define LINSTOCK_RUNTIME_CALL_H
+
+#include "runtime/Memory.h"
+#include "runtime/Signature.h"
+#include "runtime/Team.h"
+#include "runtime/abi.h"
+
+#include <stdexcept>
+
+namespace linstock::runtime {
+
+struct Error : std::runtime_error {
+  Error(linstock_status status, const std::string &message)
+      : std::runtime_error(message), status(status) {}
+  linstock_status status;
+};
+
+struct Result {
+  Block memory;
+  std::vector<int64_t> shape;
+};
+
+/// One launch, as a profile records it.
+struct Timing {
+  int64_t site, flops, bytes;
+  double seconds;
+};
+
+/// The runtime's side of the ABI. It serves one call at a time, and keeps its
+/// arena for the next.
+class Call : linstock_call {
+public:
+  Call(const Signature &signature, int threads);
+
+  /// Throws an `Error` if the function fails.
+  std::vector<Result> run(linstock_function *function,
+                          const linstock_slot *slots,
+                          std::vector<Timing> *timings = nullptr);
+
+  int64_t arenaBytes() const;
+
+private:
+  bool launchKernel(linstock_function *kernel, const linstock_slot *slots,
+                    int64_t grid, int64_t scratchBytes, bool share);
+  void *allocateResult(int64_t position, const linstock_slot *sizes);
+  void *reserve(Block &block, int64_t bytes);
+  void record(linstock_status reason, const char *text);
+
+  const Signature &signature;
+  Team team;
+  std::vector<Block> arena, scratch;
+  size_t allocations = 0;
+  std::vector<Result> results;
+  std::vector<Timing> *profile = nullptr;
+  /// The first error, and the launch that it came in, if any.
+  std::atomic<linstock_status> status = LINSTOCK_OK;
+  const char *message = nullptr;
+  const Site *site = nullptr;
+};
+
+} // namespace linstock::runtime
+
+#endif // LINSTOCK_RUNTIME_CALL_H

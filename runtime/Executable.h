@@ -1,0 +1,56 @@
+#ifndef LINSTOCK_RUNTIME_EXECUTABLE_H
+#define LINSTOCK_RUNTIME_EXECUTABLE_H
+
+#include "runtime/Call.h"
+
+#include <span>
+#include <string_view>
+
+namespace linstock::runtime {
+
+/// A dense, row-major tensor that belongs to the caller.
+struct Argument {
+  void *data;
+  std::string_view dtype;
+  std::span<const int64_t> shape;
+};
+
+/// A compiled library with its weights. Several threads may run it at once.
+/// Its methods throw `Error`.
+class Executable {
+public:
+  /// Keeps no reference to the file at `path`, nor to the `constants`.
+  Executable(const std::string &path, Signature signature,
+             std::span<const void *const> constants, int threads);
+  ~Executable();
+
+  /// An argument that is written must overlap no other.
+  std::vector<Result> run(std::span<const Argument> arguments,
+                          std::vector<Timing> *profile = nullptr);
+
+  const Signature &getSignature() const { return signature; }
+  /// The working memory that is kept between calls.
+  int64_t arenaBytes();
+
+private:
+  struct Close {
+    void operator()(void *library) const;
+  };
+  class Lease;
+
+  linstock_function *find(const char *name) const;
+  void check(std::span<const Argument> arguments) const;
+
+  Signature signature;
+  int threads;
+  std::unique_ptr<void, Close> library;
+  linstock_function *entry;
+  Block weights;
+  /// Calls that have ended, kept for their arenas. Taken and put back without a
+  /// lock, which a fork could leave held.
+  std::array<std::atomic<Call *>, 16> idle = {};
+};
+
+} // namespace linstock::runtime
+
+#endif // LINSTOCK_RUNTIME_EXECUTABLE_H

@@ -1,0 +1,53 @@
+#ifndef LINSTOCK_RUNTIME_TEAM_H
+#define LINSTOCK_RUNTIME_TEAM_H
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+namespace linstock::runtime {
+
+/// The threads of one call. They spin between its loops, which come too fast to
+/// sleep through.
+///
+/// Each takes the same share of every loop, from the front, so that it finds in
+/// its cache what it wrote in the last. Once done it takes from the back of the
+/// others' shares, so that a slow or absent thread holds nobody up.
+class Team {
+public:
+  explicit Team(int size) : shares(size) {}
+
+  int size() const { return static_cast<int>(shares.size()); }
+
+  /// Runs `lead` on this thread, with the team standing by.
+  void assemble(const std::function<void()> &lead);
+
+  using Body = std::function<void(int64_t begin, int64_t end, int member)>;
+  /// Covers [0, count) and waits. Only the leader, member 0, may call it.
+  void parallelFor(int64_t count, const Body &body);
+
+private:
+  /// What is left of a share, in units of `grain`.
+  struct Range {
+    uint32_t begin, end;
+  };
+  struct alignas(128) Share {
+    std::atomic<Range> left;
+  };
+
+  /// Returns whether it found anything to do.
+  bool work(int member);
+
+  std::vector<Share> shares;
+  /// The loop. Valid for a member that has taken a part of it.
+  const Body *body = nullptr;
+  int64_t count = 0, grain = 1;
+  std::atomic<int> joined = 0;
+  std::atomic<bool> dismissed = false;
+  alignas(128) std::atomic<int64_t> unfinished = 0;
+};
+
+} // namespace linstock::runtime
+
+#endif // LINSTOCK_RUNTIME_TEAM_H

@@ -1,0 +1,66 @@
+/* The interface between generated code and the runtime.
+ *
+ * Generated code imports nothing from the runtime: it reaches it through the
+ * `linstock_call` that it is given. Arguments come as an array of 8-byte slots.
+ * Tensors are dense and row-major, and a bool takes a byte.
+ *
+ * A compiled library exports two functions of type `linstock_function`:
+ *
+ *   linstock_prepare  Runs once, to fill the weights block. Slots: the block,
+ *                     then the data of each of the program's constants.
+ *   linstock_run      One inference. Slots: the weights block, then for each
+ *                     argument its data, followed by its dynamic sizes.
+ */
+
+#ifndef LINSTOCK_RUNTIME_ABI_H
+#define LINSTOCK_RUNTIME_ABI_H
+
+#include <stdint.h>
+
+/* NOLINTBEGIN: this is C. */
+
+#define LINSTOCK_PREPARE "linstock_prepare"
+#define LINSTOCK_RUN "linstock_run"
+
+/* Of the weights block, and of all memory that the runtime hands out. */
+#define LINSTOCK_ALIGNMENT 128
+
+typedef enum linstock_status {
+  LINSTOCK_OK = 0,
+  LINSTOCK_VALUE_ERROR = 1, /* A size that the code was not compiled for. */
+  LINSTOCK_INDEX_ERROR = 2,
+  LINSTOCK_RUNTIME_ERROR = 3,
+  LINSTOCK_MEMORY_ERROR = 4,
+  LINSTOCK_TYPE_ERROR = 5
+} linstock_status;
+
+typedef union linstock_slot {
+  int64_t integer;
+  void *pointer;
+} linstock_slot;
+
+typedef struct linstock_call linstock_call;
+
+/* An entry point or a kernel. Only kernels use `point` and `scratch`. */
+typedef void linstock_function(linstock_call *call, const linstock_slot *slots,
+                               int64_t point, void *scratch);
+
+/* When one of these fails it records why, and its caller returns at once. */
+struct linstock_call {
+  /* Runs `kernel` at each point of [0, grid). `site` numbers the launches in
+   * the program's text. Returns 0 on failure. */
+  int64_t (*launch)(linstock_call *call, linstock_function *kernel,
+                    const linstock_slot *slots, int64_t site, int64_t grid,
+                    int64_t scratch_bytes, int64_t flops, int64_t bytes);
+  /* Memory that lasts until the call ends. Returns null on failure. */
+  void *(*allocate)(linstock_call *call, int64_t bytes);
+  /* Memory for a result. Returns null on failure. */
+  void *(*result)(linstock_call *call, int64_t position,
+                  const linstock_slot *sizes);
+  /* Records an error. Kernels may call it from any thread. */
+  void (*fail)(linstock_call *call, int64_t status, const char *message);
+};
+
+/* NOLINTEND */
+
+#endif /* LINSTOCK_RUNTIME_ABI_H */
