@@ -1,2 +1,3 @@
 add_subdirectory(Core)
+add_subdirectory(Tile)
 add_subdirectory(Torch)

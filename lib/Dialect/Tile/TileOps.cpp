@@ -1,0 +1,52 @@
+#include "Dialect/Tile/TileOps.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include "Dialect/Tile/TileDialect.cpp.inc"
+#define GET_OP_CLASSES
+#include "Dialect/Tile/TileOps.cpp.inc"
+
+namespace mlir::linstock::tile {
+
+void TileDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "Dialect/Tile/TileOps.cpp.inc"
+      >();
+}
+
+Type getReducedType(Type tile) {
+  auto type = cast<ShapedType>(tile);
+  SmallVector<int64_t> shape(type.getShape());
+  if (!shape.empty())
+    shape.back() = 1;
+  return type.clone(shape);
+}
+
+int64_t getByteWidth(Type element) {
+  if (element.isIndex())
+    return sizeof(int64_t);
+  return llvm::divideCeilSigned(element.getIntOrFloatBitWidth(), 8);
+}
+
+LogicalResult IotaOp::verify() {
+  if (getAxis() >= getType().getShape().size())
+    return emitOpError("has no axis ") << getAxis();
+  return success();
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto kernel =
+      symbols.lookupNearestSymbolFrom<func::FuncOp>(*this, getKernelAttr());
+  if (!kernel)
+    return emitOpError("names no function");
+  SmallVector<Type> inputs{IndexType::get(getContext()),
+                           LLVM::LLVMPointerType::get(getContext())};
+  llvm::append_range(inputs, getArguments().getTypes());
+  auto expected = FunctionType::get(getContext(), inputs, {});
+  if (kernel.getFunctionType() != expected)
+    return emitOpError("needs a kernel of type ") << expected;
+  return success();
+}
+
+} // namespace mlir::linstock::tile
