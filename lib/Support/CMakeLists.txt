@@ -1,1 +1,1 @@
-linstock_sources(SymInt.cpp)
+linstock_sources(SymInt.cpp Target.cpp TemporaryFile.cpp)

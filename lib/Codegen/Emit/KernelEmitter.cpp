@@ -1,0 +1,239 @@
+// The loops from a point of the grid down to register tiles.
+//
+// Rows are spread evenly over the fewest tiles that hold them, so that heights
+// differ by at most one and no tile is too short to keep the FMA units busy.
+
+#include "Codegen/Emit/KernelEmitter.h"
+
+#include "Codegen/Emit/TileEmitter.h"
+#include "Dialect/Tile/TileOps.h"
+
+namespace mlir::linstock::codegen {
+namespace {
+
+/// The tiles [begin, end) of `count` along one axis.
+struct TileRange {
+  SymInt count, begin, end;
+};
+
+class KernelEmitter {
+public:
+  KernelEmitter(FunctionEmitter &function, const Kernel &kernel,
+                const Target &target)
+      : function(function), kernel(kernel), target(target),
+        rowCount(SymInt::product(extentsOf(kernel.rows))) {}
+
+  EmittedKernel run();
+
+private:
+  SymInt placeScratch(Value scratch);
+  SymInt decodePoint(Value point);
+  SymInt firstRowOf(const SymInt &rowTile) const {
+    return (rowTile * rowCount).floorDiv(rowTiles.count);
+  }
+  void emitLoops(const Nest &nest, ArrayRef<SymInt> loops, const Tile &tile);
+  void emitRowTile(const Nest &nest, Tile tile, const SymInt &rowTile);
+  void emitLanes(const Nest &nest, Tile tile, const SymInt &rowTile);
+  std::optional<SymInt> prefetchOf(const Nest &nest, const Tile &tile,
+                                   const SymInt &rowTile);
+
+  FunctionEmitter &function;
+  const Kernel &kernel;
+  const Target &target;
+  SymInt rowCount;
+  TileRange rowTiles;
+  std::optional<TileRange> laneTiles;
+  Substitution at;
+};
+
+} // namespace
+
+SymInt KernelEmitter::placeScratch(Value scratch) {
+  SymInt bytes;
+  SmallPtrSet<const Buffer *, 8> placed;
+  for (const Nest &nest : kernel.nests) {
+    for (const Store &store : nest.stores) {
+      const Buffer *buffer = store.access.buffer;
+      if (buffer->home != Buffer::Home::Scratch ||
+          !placed.insert(buffer).second)
+        continue;
+      function.bind(buffer,
+                    function.offsetPointer(scratch, function.scalar(bytes)));
+      bytes += alignBytes(buffer->bytes());
+    }
+  }
+  return bytes;
+}
+
+/// Finds what the point has to do, and returns the size of the grid.
+SymInt KernelEmitter::decodePoint(Value point) {
+  const Schedule &schedule = kernel.nests.front().schedule;
+  SymInt allRowTiles = rowCount.ceilDiv(kernel.height), allLaneTiles = 1;
+  if (kernel.laneTilesPerBlock)
+    allLaneTiles = schedule.lane.value().extent().ceilDiv(schedule.width);
+  int64_t laneBlock = std::max<int64_t>(kernel.laneTilesPerBlock, 1);
+
+  // Neighbouring points share a block of panels, or else a block of rows.
+  Indices grid = extentsOf(kernel.batch);
+  size_t rowAxis = grid.size() + (schedule.panels ? 1 : 0);
+  size_t laneAxis = grid.size() + (schedule.panels ? 0 : 1);
+  grid.resize(grid.size() + 2);
+  grid[rowAxis] = allRowTiles.ceilDiv(kernel.rowTilesPerBlock);
+  grid[laneAxis] = allLaneTiles.ceilDiv(laneBlock);
+
+  SymInt size = SymInt::product(grid), position = SymInt::counter(size);
+  function.bind(position, point);
+  Indices place = delinearize(position, grid);
+  for (auto [index, extent] : llvm::zip_equal(place, grid)) {
+    if (index.constant())
+      continue;
+    Value value = function.scalar(index);
+    index = SymInt::counter(extent);
+    function.bind(index, value);
+  }
+  at = Substitution(kernel.batch, ArrayRef(place).drop_back(2));
+
+  auto block = [&](const SymInt &count, const SymInt &index, int64_t tiles) {
+    SymInt begin = index * tiles;
+    return TileRange{count, begin, SymInt::min(begin + tiles, count)};
+  };
+  rowTiles = block(allRowTiles, place[rowAxis], kernel.rowTilesPerBlock);
+  if (kernel.laneTilesPerBlock)
+    laneTiles = block(allLaneTiles, place[laneAxis], laneBlock);
+  if (kernel.nests.size() > 1)
+    at.set(kernel.firstRow, function.let(firstRowOf(rowTiles.begin)));
+  return size;
+}
+
+/// Weights come from memory. While the rows pass over one block of panels they
+/// each fetch their share of the next, so that it is in cache when it is due.
+std::optional<SymInt> KernelEmitter::prefetchOf(const Nest &nest,
+                                                const Tile &tile,
+                                                const SymInt &rowTile) {
+  const Buffer *panels = nest.schedule.panels;
+  if (!panels || !panels->isConstant ||
+      SymInt(target.cacheBytes / 4).isAtLeast(panels->bytes()))
+    return std::nullopt;
+  Substitution start = tile.at;
+  start.set(nest.schedule.lane.value(), tile.firstLane);
+  for (const SymInt &loop : nest.serial)
+    start.set(loop, 0);
+  SymInt panel;
+  nest.forEachLoad([&](const Node &load) {
+    if (load.access.buffer == panels)
+      panel = start(load.access.offset());
+  });
+
+  int64_t element = tile::getByteWidth(panels->elementType);
+  SymInt stepBytes = nest.schedule.width * element;
+  SymInt block =
+      laneTiles
+          ? kernel.laneTilesPerBlock
+          : nest.schedule.lane.value().extent().ceilDiv(nest.schedule.width);
+  SymInt share = function.let(stepBytes.ceilDiv(rowTiles.count));
+  return function.let(panel * element + block * nest.steps() * stepBytes +
+                      rowTile * nest.steps() * share) +
+         linearize(nest.serial, extentsOf(nest.serial)) * share;
+}
+
+void KernelEmitter::emitLanes(const Nest &nest, Tile tile,
+                              const SymInt &rowTile) {
+  const Schedule &schedule = nest.schedule;
+  if (!schedule.lane || nest.reducesAlongLanes())
+    return emitTile(function, nest, tile);
+  auto emitAt = [&](const SymInt &laneTile) {
+    tile.firstLane = laneTile * schedule.width;
+    tile.prefetch = prefetchOf(nest, tile, rowTile);
+    emitTile(function, nest, tile);
+  };
+  SymInt whole = schedule.lane->extent().floorDiv(schedule.width);
+  SymInt count = schedule.lane->extent().ceilDiv(schedule.width);
+  TileRange range = laneTiles.value_or(TileRange{count, 0, count});
+  function.loop(range.begin, SymInt::min(range.end, whole), emitAt);
+  tile.isTail = true;
+  if (whole != count)
+    function.branch(range.end - whole - 1, [&] { emitAt(whole); });
+}
+
+void KernelEmitter::emitRowTile(const Nest &nest, Tile tile,
+                                const SymInt &rowTile) {
+  SymInt first = firstRowOf(rowTile);
+  SymInt height = firstRowOf(rowTile + 1) - first;
+  tile.firstRow = function.let(first);
+  auto emit = [&](int64_t tileHeight, const SymInt &rows) {
+    tile.height = tileHeight;
+    tile.rowCount = rows;
+    emitLanes(nest, tile, rowTile);
+  };
+  if (std::optional<int64_t> fixed = height.constant())
+    return emit(*fixed, *fixed);
+
+  height = function.let(height);
+  std::optional<int64_t> known = rowCount.ceilDiv(rowTiles.count).constant();
+  int64_t tall = known.value_or(kernel.height);
+  auto emitShort = [&] { emit(tall - 1, tall - 1); };
+  function.branch(
+      height - tall, [&] { emit(tall, tall); },
+      [&] {
+        if (known)
+          return emitShort();
+        // Only a few rows in all can make a tile shorter still.
+        function.branch(height - tall + 1, emitShort,
+                        [&] { emit(tall - 2, height); });
+      });
+}
+
+void KernelEmitter::emitLoops(const Nest &nest, ArrayRef<SymInt> loops,
+                              const Tile &tile) {
+  if (!loops.empty())
+    return function.loop(0, loops.front().extent(), [&](const SymInt &i) {
+      Tile inner = tile;
+      inner.at.set(loops.front(), i);
+      emitLoops(nest, loops.drop_front(), inner);
+    });
+  if (nest.schedule.height == kernel.height)
+    return function.loop(rowTiles.begin, rowTiles.end,
+                         [&](const SymInt &i) { emitRowTile(nest, tile, i); });
+  function.loop(firstRowOf(rowTiles.begin), firstRowOf(rowTiles.end),
+                [&](const SymInt &row) {
+                  Tile single = tile;
+                  single.firstRow = row;
+                  emitLanes(nest, single, 0);
+                });
+}
+
+EmittedKernel KernelEmitter::run() {
+  Value point = function.addArgument(function.builder.getIndexType());
+  Value scratch =
+      function.addArgument(function.builder.getType<LLVM::LLVMPointerType>());
+  SymInt scratchBytes = placeScratch(scratch);
+  SymInt grid = decodePoint(point);
+  for (const Nest &nest : kernel.nests) {
+    function.builder.setLoc(nest.loc);
+    Indices own = llvm::filter_to_vector<4>(nest.loops, [&](const SymInt &i) {
+      return i != nest.schedule.lane && !llvm::is_contained(kernel.batch, i) &&
+             !llvm::is_contained(kernel.rows, i);
+    });
+    Tile tile;
+    tile.at = at;
+    tile.rows = kernel.rows;
+    emitLoops(nest, own, tile);
+  }
+  func::FuncOp op = function.finish();
+  op.setPrivate();
+  // Buffers that are alive together never overlap, unless both are only read.
+  for (BlockArgument argument : op.getArguments())
+    if (!argument.getType().isIndex())
+      op.setArgAttr(argument.getArgNumber(),
+                    LLVM::LLVMDialect::getNoAliasAttrName(),
+                    function.builder.getUnitAttr());
+  return {op, llvm::to_vector(function.getCaptures()), grid, scratchBytes};
+}
+
+EmittedKernel emitKernel(OpBuilder &builder, const Kernel &kernel,
+                         StringRef name, const Target &target) {
+  FunctionEmitter function(builder, kernel.loc(), name);
+  return KernelEmitter(function, kernel, target).run();
+}
+
+} // namespace mlir::linstock::codegen

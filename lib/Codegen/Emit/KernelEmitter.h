@@ -1,0 +1,21 @@
+#ifndef LINSTOCK_CODEGEN_EMIT_KERNELEMITTER_H
+#define LINSTOCK_CODEGEN_EMIT_KERNELEMITTER_H
+
+#include "Codegen/Emit/FunctionEmitter.h"
+#include "Support/Target.h"
+
+namespace mlir::linstock::codegen {
+
+/// A kernel's function, and what is needed to launch it.
+struct EmittedKernel {
+  func::FuncOp function;
+  SmallVector<FunctionEmitter::Capture> arguments;
+  SymInt grid, scratchBytes;
+};
+
+EmittedKernel emitKernel(OpBuilder &builder, const Kernel &kernel,
+                         StringRef name, const Target &target);
+
+} // namespace mlir::linstock::codegen
+
+#endif // LINSTOCK_CODEGEN_EMIT_KERNELEMITTER_H

@@ -1,0 +1,250 @@
+// The body of every kernel: accumulators held in a tile, the serial loops, then
+// the epilogue. A matrix product is no special case. Its operands are loaded as
+// whole tiles, and the vectoriser finds that one is the same along each row and
+// the other down each column.
+
+#include "Codegen/Emit/TileEmitter.h"
+
+#include "Codegen/Emit/ExprEmitter.h"
+#include "Dialect/Tile/TileOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace mlir::linstock::codegen {
+namespace {
+
+using Carried = FunctionEmitter::Carried;
+
+class TileEmitter {
+public:
+  TileEmitter(FunctionEmitter &function, Tile tile)
+      : function(function), builder(function.builder), tile(std::move(tile)) {}
+
+  void run(const Nest &nest);
+
+private:
+  SymInt iota(unsigned axis);
+  void placeRows();
+  std::optional<SymInt> lowest(const Nest &nest, const SymInt &guard) const;
+  void emitBody(const Nest &nest);
+  Carried emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
+                    const Substitution &at, Carried carried);
+  Carried emitStep(const Nest &nest, const Substitution &at, Carried carried,
+                   bool isTail);
+  Value reduceAcrossLanes(const Nest &nest);
+
+  FunctionEmitter &function;
+  ImplicitLocOpBuilder &builder;
+  Tile tile;
+  SmallVector<int64_t, 2> shape;
+  SymInt laneInTile;
+  /// Counters that run over the tile, and variables that differ across it.
+  Indices counters, gathered;
+};
+
+} // namespace
+
+SymInt TileEmitter::iota(unsigned axis) {
+  if (shape[axis] == 1)
+    return 0;
+  auto type = RankedTensorType::get(shape, builder.getIndexType());
+  counters.push_back(SymInt::counter(shape[axis]));
+  function.bind(counters.back(), tile::IotaOp::create(builder, type, axis));
+  return counters.back();
+}
+
+void TileEmitter::placeRows() {
+  SymInt row = tile.firstRow + SymInt::min(iota(0), tile.rowCount - 1);
+  if (tile.height == 1)
+    row = tile.firstRow;
+  bool isLinear = tile.rows.size() == 1 && tile.rowCount == tile.height;
+  ExprEmitter emitter(function, shape);
+  for (auto [loop, value] :
+       llvm::zip_equal(tile.rows, delinearize(row, extentsOf(tile.rows)))) {
+    if (isLinear || tile.height == 1) {
+      tile.at.set(loop, isLinear ? value : function.let(value));
+      continue;
+    }
+    // Divide here, once, rather than in every address.
+    gathered.push_back(SymInt::symbol(0));
+    function.bind(gathered.back(), emitter.index(value));
+    tile.at.set(loop, gathered.back());
+  }
+}
+
+/// The least that a guard is anywhere in the tile, at any step.
+std::optional<SymInt> TileEmitter::lowest(const Nest &nest,
+                                          const SymInt &guard) const {
+  SymInt least = tile.at(guard);
+  if (llvm::any_of(gathered, [&](auto &v) { return least.dependsOn(v); }))
+    return std::nullopt;
+  for (const SymInt &counter :
+       llvm::concat<const SymInt>(counters, nest.serial)) {
+    std::optional<SymInt> stride = least.strideOf(counter);
+    if (!stride || !stride->constant())
+      return std::nullopt;
+    least = least.substitute(counter,
+                             stride->isAtLeast(0) ? 0 : counter.extent() - 1);
+  }
+  return least;
+}
+
+Carried TileEmitter::emitStep(const Nest &nest, const Substitution &at,
+                              Carried carried, bool isTail) {
+  const Schedule &schedule = nest.schedule;
+  if (tile.prefetch) {
+    Value buffer = function.pointer(schedule.panels);
+    tile::PrefetchOp::create(builder, buffer,
+                             function.scalar(at(*tile.prefetch)));
+  }
+  ExprEmitter emitter(function, shape, at);
+  if (isTail)
+    emitter.maskTail(schedule.lane.value(), schedule.panels);
+  emitter.setAccumulators(carried);
+  for (const Check &check : nest.checks)
+    if (check.everyStep)
+      emitter.emit(check);
+  for (auto [value, accumulator] :
+       llvm::zip_equal(carried, nest.accumulators)) {
+    Value next = emitter.emit(accumulator.next);
+    value =
+        nest.reducesAlongLanes() ? emitter.unlessPastEnd(next, value) : next;
+  }
+  for (const Store &store : nest.stores)
+    if (store.everyStep)
+      emitter.emit(store);
+  return carried;
+}
+
+Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
+                               const Substitution &at, Carried carried) {
+  if (loops.empty())
+    return emitStep(nest, at, carried, tile.isTail);
+  const SymInt &loop = loops.front(), &extent = loop.extent();
+  auto with = [&](const SymInt &value) {
+    Substitution inner = at;
+    inner.set(loop, value);
+    return inner;
+  };
+
+  if (loop == nest.schedule.lane) {
+    int64_t width = shape.back();
+    auto steps = [&](bool isTail) {
+      return [&, isTail](const SymInt &i, Carried values) {
+        return emitStep(nest, with(i * width + laneInTile), values, isTail);
+      };
+    };
+    SymInt whole = extent.floorDiv(width);
+    carried = function.loop(0, whole, carried, steps(false));
+    return function.loop(whole, extent.ceilDiv(width), carried, steps(true));
+  }
+
+  // Unrolling a small window lets neighbouring rows share their loads.
+  constexpr int64_t kSmallWindow = 9, kContractionSteps = 4;
+  int64_t unroll = 1;
+  if (auto left = SymInt::product(extentsOf(loops)).constant();
+      left && *left <= kSmallWindow && !nest.overwrites)
+    unroll = std::max<int64_t>(extent.constant().value_or(1), 1);
+  else if (nest.schedule.panels && loops.size() == 1)
+    unroll = kContractionSteps;
+  auto steps = [&](int64_t count) {
+    return [&, count](const SymInt &i, Carried values) {
+      for (int64_t step : llvm::seq(count))
+        values =
+            emitSteps(nest, loops.drop_front(), with(i * count + step), values);
+      return values;
+    };
+  };
+  SymInt whole = extent.floorDiv(unroll);
+  carried = function.loop(0, whole, carried, steps(unroll));
+  return function.loop(whole * unroll, extent, carried, steps(1));
+}
+
+static TypedAttr identityOf(vector::CombiningKind kind, Type type) {
+  using enum vector::CombiningKind;
+  Builder builder(type.getContext());
+  if (kind == MUL)
+    return builder.getOneAttr(type);
+  return kind == ADD || kind == XOR ? builder.getZeroAttr(type) : nullptr;
+}
+
+Value TileEmitter::reduceAcrossLanes(const Nest &nest) {
+  const Accumulator &accumulator = nest.accumulators.front();
+  vector::CombiningKind kind = accumulator.asReduction().value().first;
+  // Repeating the initial value in every lane does no harm to a maximum.
+  TypedAttr identity = identityOf(kind, accumulator.init->type);
+  Value lanes = ExprEmitter(function, shape, tile.at)
+                    .emit(identity ? makeConstant(identity) : accumulator.init);
+  lanes = emitSteps(nest, nest.serial, tile.at, {lanes}).front();
+  Value total = tile::ReduceOp::create(builder, kind, lanes);
+  if (!identity || accumulator.init->constant() == identity)
+    return total;
+  ExprEmitter emitter(function, {tile.height, 1}, tile.at);
+  emitter.setAccumulators(total);
+  return emitter.emit(makeApply(
+      accumulator.next->name.value(), accumulator.init->type,
+      {makeAccumulator(0, accumulator.init->type), accumulator.init}));
+}
+
+void TileEmitter::emitBody(const Nest &nest) {
+  auto makeEmitter = [&] {
+    ExprEmitter emitter(
+        function, {tile.height, nest.reducesAlongLanes() ? 1 : shape.back()},
+        tile.at);
+    if (tile.isTail)
+      emitter.maskTail(nest.schedule.lane.value(), nullptr);
+    return emitter;
+  };
+
+  Carried results;
+  if (nest.reducesAlongLanes()) {
+    results = {reduceAcrossLanes(nest)};
+  } else {
+    for (const Accumulator &accumulator : nest.accumulators)
+      results.push_back(makeEmitter().emit(accumulator.init));
+    results = emitSteps(nest, nest.serial, tile.at, results);
+  }
+
+  ExprEmitter epilogue = makeEmitter();
+  epilogue.setAccumulators(results);
+  for (const Check &check : nest.checks)
+    if (!check.everyStep)
+      epilogue.emit(check);
+  for (const Store &store : nest.stores)
+    if (!store.everyStep)
+      epilogue.emit(store);
+}
+
+void TileEmitter::run(const Nest &nest) {
+  const Schedule &schedule = nest.schedule;
+  shape = {tile.height, schedule.width};
+  laneInTile = iota(1);
+  placeRows();
+  if (schedule.lane && !nest.reducesAlongLanes())
+    tile.at.set(*schedule.lane, tile.firstLane + laneInTile);
+
+  // Tiles that are clear of all edges get a version with no masks.
+  Nest interior = nest;
+  Indices clear;
+  auto dropGuards = [&](Indices &guards) {
+    llvm::erase_if(guards, [&](const SymInt &guard) {
+      std::optional<SymInt> least = lowest(nest, guard);
+      if (least && !llvm::is_contained(clear, *least))
+        clear.push_back(*least);
+      return least.has_value();
+    });
+  };
+  interior.rewrite([&](Node &node) {
+    dropGuards(node.guards);
+    return nullptr;
+  });
+  for (Store &store : interior.stores)
+    dropGuards(store.guards);
+  function.branch(clear, [&] { emitBody(interior); }, [&] { emitBody(nest); });
+}
+
+void emitTile(FunctionEmitter &function, const Nest &nest, Tile tile) {
+  TileEmitter(function, std::move(tile)).run(nest);
+}
+
+} // namespace mlir::linstock::codegen

@@ -1,0 +1,60 @@
+#ifndef LINSTOCK_CODEGEN_LOWER_CHUNK_H
+#define LINSTOCK_CODEGEN_LOWER_CHUNK_H
+
+#include "Support/SymInt.h"
+
+#include "mlir/IR/ImplicitLocOpBuilder.h"
+
+#include <map>
+
+namespace mlir::linstock::codegen {
+
+/// One vector's worth of a tile's row, in the cheapest form that is known:
+///  - a *ramp* of indices, `base + lane * stride`, for which no code exists
+///  yet;
+///  - a scalar `value`, the same in all lanes;
+///  - a vector `value`.
+struct Chunk {
+  int64_t lanes = 1;
+  Value value = nullptr;
+  SymInt base = 0, stride = 0;
+
+  bool isRamp() const { return !value; }
+  bool isUniform() const {
+    return isRamp() ? stride == 0 : !isa<VectorType>(value.getType());
+  }
+};
+
+/// Builds the code for chunks: their values, and their loads and stores.
+class ChunkBuilder {
+public:
+  explicit ChunkBuilder(ImplicitLocOpBuilder &builder) : builder(builder) {}
+
+  /// Call on entering or leaving a block: its values are not visible outside.
+  void forgetIndices() { indices.clear(); }
+
+  Chunk uniform(Value scalar, int64_t lanes);
+  Value scalar(const Chunk &chunk);
+  /// A vector, or a scalar if there is only one lane.
+  Value expand(const Chunk &chunk);
+
+  /// `mask` and `other` may be null.
+  Chunk load(Type element, Value buffer, const Chunk &offsets,
+             const Chunk *mask, const Chunk *other);
+  void store(const Chunk &value, Value buffer, const Chunk &offsets,
+             const Chunk *mask);
+
+private:
+  Value index(const SymInt &value);
+  Value address(Type stored, Value buffer, Value offset);
+  Value loadIf(Value condition, Type type, Value pointer);
+  void storeLanes(Value value, Value buffer, const Chunk &offsets, Value mask);
+
+  ImplicitLocOpBuilder &builder;
+  DenseMap<Value, SymInt> symbols;
+  std::map<SymInt, Value, SymInt::Order> definitions, indices;
+};
+
+} // namespace mlir::linstock::codegen
+
+#endif // LINSTOCK_CODEGEN_LOWER_CHUNK_H

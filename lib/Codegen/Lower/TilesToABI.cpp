@@ -1,0 +1,230 @@
+// Makes each function a `linstock_function`, as runtime/abi.h defines it.
+
+#include "Codegen/Passes.h"
+#include "runtime/abi.h"
+
+#include "mlir/IR/ImplicitLocOpBuilder.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::linstock::codegen {
+
+#define GEN_PASS_DEF_TILESTOABI
+#include "Codegen/Passes.h.inc"
+
+namespace {
+
+class ABIBuilder {
+public:
+  explicit ABIBuilder(ModuleOp module)
+      : module(module), builder(module.getLoc(), module.getContext()),
+        pointer(builder.getType<LLVM::LLVMPointerType>()),
+        integer(builder.getI64Type()),
+        none(builder.getType<LLVM::LLVMVoidType>()) {}
+
+  void convert(func::FuncOp function);
+
+private:
+  void convertOp(Operation *op);
+  Value constant(int64_t value) {
+    return arith::ConstantIntOp::create(builder, value, 64);
+  }
+  Value asSlot(Value value);
+  Value slotAddress(Value slots, size_t number);
+  Value fillSlots(ValueRange values);
+  Value addressOfBytes(StringRef bytes);
+  Value callRuntime(size_t member, Type result, ValueRange operands);
+  /// Splits the block at `op`, and leaves the builder where `holds` is false.
+  void returnUnless(Operation *op, Value holds);
+  void returnIfZero(Operation *op, Value result);
+
+  ModuleOp module;
+  ImplicitLocOpBuilder builder;
+  Type pointer, integer, none;
+  llvm::StringMap<LLVM::GlobalOp> globals;
+  int64_t sites = 0;
+  /// Of the function that is being converted.
+  Value call, outgoing;
+  Block *exit = nullptr;
+};
+
+} // namespace
+
+Value ABIBuilder::asSlot(Value value) {
+  return value.getType().isIndex()
+             ? builder.createOrFold<arith::IndexCastOp>(integer, value)
+             : value;
+}
+
+Value ABIBuilder::slotAddress(Value slots, size_t number) {
+  return LLVM::GEPOp::create(builder, pointer, integer, slots,
+                             LLVM::GEPArg(static_cast<int32_t>(number)));
+}
+
+Value ABIBuilder::fillSlots(ValueRange values) {
+  for (auto [number, value] : llvm::enumerate(values)) {
+    Value slot = asSlot(value);
+    LLVM::StoreOp::create(builder, slot, slotAddress(outgoing, number));
+  }
+  return outgoing;
+}
+
+Value ABIBuilder::addressOfBytes(StringRef bytes) {
+  LLVM::GlobalOp &global = globals[bytes];
+  if (!global) {
+    auto atTop = OpBuilder::atBlockBegin(module.getBody());
+    global = LLVM::GlobalOp::create(
+        atTop, module.getLoc(),
+        LLVM::LLVMArrayType::get(builder.getI8Type(), bytes.size()),
+        /*isConstant=*/true, LLVM::Linkage::Private,
+        "bytes." + std::to_string(globals.size()),
+        builder.getStringAttr(bytes));
+  }
+  return LLVM::AddressOfOp::create(builder, global);
+}
+
+/// `member` is the service's offset in the host's `linstock_call`.
+Value ABIBuilder::callRuntime(size_t member, Type result, ValueRange operands) {
+  Value address = LLVM::GEPOp::create(
+      builder, pointer, pointer, call,
+      LLVM::GEPArg(static_cast<int32_t>(member / sizeof(void *))));
+  SmallVector<Value> arguments{LLVM::LoadOp::create(builder, pointer, address),
+                               call};
+  for (Value operand : operands)
+    arguments.push_back(asSlot(operand));
+  auto type = LLVM::LLVMFunctionType::get(
+      result, llvm::to_vector(ValueRange(arguments).drop_front().getTypes()));
+  return LLVM::CallOp::create(builder, type, arguments).getResult();
+}
+
+void ABIBuilder::returnUnless(Operation *op, Value holds) {
+  Block *before = op->getBlock(), *after = before->splitBlock(op);
+  Block *failed = builder.createBlock(exit);
+  Operation *leave = cf::BranchOp::create(builder, exit);
+  builder.setInsertionPointToEnd(before);
+  cf::CondBranchOp::create(builder, holds, after, failed);
+  builder.setInsertionPoint(leave);
+}
+
+void ABIBuilder::returnIfZero(Operation *op, Value result) {
+  Value zero = LLVM::ZeroOp::create(builder, result.getType());
+  returnUnless(
+      op, LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::ne, result, zero));
+  if (op->getNumResults())
+    op->getResult(0).replaceAllUsesWith(result);
+}
+
+void ABIBuilder::convertOp(Operation *op) {
+  // No vector of any target is longer.
+  constexpr size_t kZeroBytes = 256;
+  builder.setInsertionPoint(op);
+  builder.setLoc(op->getLoc());
+  TypeSwitch<Operation *>(op)
+      .Case([&](func::ReturnOp) { cf::BranchOp::create(builder, exit); })
+      .Case([&](tile::ZerosOp zeros) {
+        zeros.replaceAllUsesWith(addressOfBytes(std::string(kZeroBytes, 0)));
+      })
+      .Case([&](tile::PrefetchOp prefetch) {
+        Value address = LLVM::GEPOp::create(
+            builder, pointer, builder.getI8Type(), prefetch.getBuffer(),
+            asSlot(prefetch.getOffset()));
+        LLVM::Prefetch::create(builder, address, /*rw=*/0, /*hint=*/2,
+                               /*cache=*/1);
+      })
+      .Case([&](tile::CheckOp check) {
+        returnUnless(op, check.getCondition());
+        callRuntime(offsetof(linstock_call, fail), none,
+                    {constant(check.getKind()),
+                     addressOfBytes(check.getMessage().str() + '\0')});
+      })
+      .Case([&](tile::AllocateOp allocate) {
+        returnIfZero(op, callRuntime(offsetof(linstock_call, allocate), pointer,
+                                     allocate.getBytes()));
+      })
+      .Case([&](tile::ResultOp result) {
+        returnIfZero(op,
+                     callRuntime(offsetof(linstock_call, result), pointer,
+                                 {constant(result.getPositionAttr().getInt()),
+                                  fillSlots(result.getSizes())}));
+      })
+      .Case([&](tile::LaunchOp launch) {
+        returnIfZero(op, callRuntime(offsetof(linstock_call, launch), integer,
+                                     {LLVM::AddressOfOp::create(
+                                          builder, pointer, launch.getKernel()),
+                                      fillSlots(launch.getArguments()),
+                                      constant(sites++), launch.getGrid(),
+                                      launch.getScratch(), launch.getFlops(),
+                                      launch.getBytes()}));
+      });
+  op->erase();
+}
+
+void ABIBuilder::convert(func::FuncOp function) {
+  SmallVector<Operation *> ops;
+  int64_t mostSlots = 0;
+  function.walk([&](Operation *op) {
+    if (isa<func::ReturnOp>(op) || isa<tile::TileDialect>(op->getDialect())) {
+      ops.push_back(op);
+      mostSlots = std::max<int64_t>(mostSlots, op->getNumOperands());
+    }
+  });
+
+  bool isKernel = function.isPrivate();
+  builder.setInsertionPoint(function);
+  builder.setLoc(function.getLoc());
+  auto converted = LLVM::LLVMFuncOp::create(
+      builder, function.getName(),
+      LLVM::LLVMFunctionType::get(none, {pointer, pointer, integer, pointer}),
+      isKernel ? LLVM::Linkage::Internal : LLVM::Linkage::External);
+  converted.setNoUnwind(true);
+  // An entry point grows with the model, and takes none of its time.
+  converted.setOptimizeNone(!isKernel);
+  converted.setNoInline(true);
+  Block *entry = converted.addEntryBlock(builder), *body = &function.front();
+  converted.getBody().getBlocks().splice(converted.end(),
+                                         function.getBody().getBlocks());
+  exit = builder.createBlock(&converted.getBody(), converted.end());
+  LLVM::ReturnOp::create(builder, ValueRange());
+
+  builder.setInsertionPointToStart(entry);
+  call = entry->getArgument(0);
+  outgoing =
+      LLVM::AllocaOp::create(builder, pointer, integer, constant(mostSlots));
+  unsigned implicit = isKernel ? tile::kImplicitKernelArguments : 0;
+  for (BlockArgument argument : body->getArguments()) {
+    unsigned number = argument.getArgNumber();
+    Type type = argument.getType();
+    Value value =
+        number < implicit
+            ? Value(entry->getArgument(2 + number))
+            : LLVM::LoadOp::create(
+                  builder, type.isIndex() ? integer : type,
+                  slotAddress(entry->getArgument(1), number - implicit));
+    argument.replaceAllUsesWith(
+        type.isIndex() ? arith::IndexCastOp::create(builder, type, value)
+                       : value);
+  }
+  body->eraseArguments(0, body->getNumArguments());
+  cf::BranchOp::create(builder, body);
+  function.erase();
+
+  for (Operation *op : ops)
+    convertOp(op);
+}
+
+namespace {
+struct TilesToABI : impl::TilesToABIBase<TilesToABI> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    ABIBuilder builder(module);
+    for (auto function : llvm::to_vector(module.getOps<func::FuncOp>())) {
+      if (function.isExternal() || function.getNumResults()) {
+        function.emitOpError("is neither a kernel nor an entry point");
+        return signalPassFailure();
+      }
+      builder.convert(function);
+    }
+  }
+};
+} // namespace
+
+} // namespace mlir::linstock::codegen

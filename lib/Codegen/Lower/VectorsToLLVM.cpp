@@ -1,0 +1,72 @@
+#include "Codegen/Passes.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+
+namespace mlir::linstock::codegen {
+
+#define GEN_PASS_DEF_VECTORSTOLLVM
+#include "Codegen/Passes.h.inc"
+
+/// Expands the ops that LLVM lacks, or has only an inexact form of.
+static LogicalResult expandOps(ModuleOp module) {
+  ConversionTarget target(*module.getContext());
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  target
+      .addIllegalOp<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
+                    math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp,
+                    math::ErfOp, math::ErfcOp, math::ExpM1Op, math::Log1pOp>();
+  target.addDynamicallyLegalOp<arith::ExtFOp, arith::TruncFOp>(
+      [](Operation *op) {
+        Type from = getElementTypeOrSelf(op->getOperand(0));
+        Type to = getElementTypeOrSelf(op->getResult(0));
+        return !(from.isBF16() && to.isF32()) && !(from.isF32() && to.isBF16());
+      });
+  RewritePatternSet patterns(module.getContext());
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  arith::populateExpandBFloat16Patterns(patterns);
+  populateMathToLibmConversionPatterns(patterns);
+  return applyPartialConversion(module, target, std::move(patterns));
+}
+
+static LogicalResult convertOps(ModuleOp module) {
+  LLVMTypeConverter types(module.getContext());
+  RewritePatternSet patterns(module.getContext());
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  ub::populateUBToLLVMConversionPatterns(types, patterns);
+  populateFuncToLLVMConversionPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
+  populateVectorToLLVMConversionPatterns(types, patterns,
+                                         /*reassociateFPReductions=*/true);
+  LLVMConversionTarget target(*module.getContext());
+  target.addLegalOp<ModuleOp>();
+  return applyFullConversion(module, target, std::move(patterns));
+}
+
+namespace {
+struct VectorsToLLVM : impl::VectorsToLLVMBase<VectorsToLLVM> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (failed(expandOps(module)) || failed(convertOps(module)))
+      return signalPassFailure();
+    module.walk([](LLVM::FastmathFlagsInterface op) {
+      // PyTorch does not order zeros either, and doing so triples the cost.
+      if (isa<LLVM::MaximumOp, LLVM::MinimumOp>(op))
+        op->setAttr(op.getFastmathAttrName(),
+                    LLVM::FastmathFlagsAttr::get(op->getContext(),
+                                                 LLVM::FastmathFlags::nsz));
+    });
+  }
+};
+} // namespace
+
+} // namespace mlir::linstock::codegen

@@ -1,0 +1,74 @@
+#include "Codegen/Nest/Contraction.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace mlir::linstock::codegen {
+
+/// Packing at each call pays off only if this many rows use the result.
+constexpr int64_t kRowsWorthPacking = 4;
+
+bool readsOnlyConstants(const Expr &expr) {
+  return !anyNode(expr, [](const Node &node) {
+    return node.kind == Node::Kind::Load && !node.access.buffer->isConstant;
+  });
+}
+
+/// Whether it slides a window, so that packing would repeat its elements.
+static bool isWindowed(const Expr &operand, const Nest &nest) {
+  auto uses = [](const SymInt &index, ArrayRef<SymInt> loops) {
+    return llvm::any_of(loops, [&](auto &i) { return index.dependsOn(i); });
+  };
+  return anyNode(operand, [&](const Node &node) {
+    return llvm::any_of(node.access.indices, [&](const SymInt &index) {
+      return uses(index, nest.loops) && uses(index, nest.serial);
+    });
+  });
+}
+
+static std::optional<Contraction> withRoles(const Nest &nest, Expr streamed,
+                                            Expr packed) {
+  Contraction found{std::move(streamed), std::move(packed), {}, {}, {}};
+  for (const SymInt &loop : nest.loops)
+    (!dependsOn(found.packed, loop)     ? found.rows
+     : !dependsOn(found.streamed, loop) ? found.columns
+                                        : found.batch)
+        .push_back(loop);
+  if (found.columns.empty() ||
+      (!readsOnlyConstants(found.packed) &&
+       SymInt::product(extentsOf(found.rows)).estimate() < kRowsWorthPacking))
+    return std::nullopt;
+  return found;
+}
+
+std::optional<Contraction> Contraction::match(const Nest &nest) {
+  if (nest.accumulators.size() != 1)
+    return std::nullopt;
+  auto sum = nest.accumulators.front().asReduction();
+  if (!sum || sum->first != vector::CombiningKind::ADD ||
+      !(sum->second->is<arith::MulFOp>() || sum->second->is<arith::MulIOp>()))
+    return std::nullopt;
+
+  Expr lhs = sum->second->operands[0], rhs = sum->second->operands[1];
+  auto appeal = [&](const Expr &operand) {
+    return std::pair(!isWindowed(operand, nest), readsOnlyConstants(operand));
+  };
+  if (appeal(lhs) > appeal(rhs))
+    std::swap(lhs, rhs);
+  if (std::optional<Contraction> found = withRoles(nest, lhs, rhs))
+    return found;
+  return isWindowed(lhs, nest) ? std::nullopt : withRoles(nest, rhs, lhs);
+}
+
+void Contraction::setOperands(Nest &nest, Expr newStreamed, Expr newPacked) {
+  streamed = std::move(newStreamed);
+  packed = std::move(newPacked);
+  Expr &next = nest.accumulators.front().next;
+  Expr soFar = makeAccumulator(0, next->type);
+  next = isa<FloatType>(next->type)
+             ? makeApply<arith::AddFOp>(
+                   {soFar, makeApply<arith::MulFOp>({streamed, packed})})
+             : makeApply<arith::AddIOp>(
+                   {soFar, makeApply<arith::MulIOp>({streamed, packed})});
+}
+
+} // namespace mlir::linstock::codegen

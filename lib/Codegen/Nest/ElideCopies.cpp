@@ -1,0 +1,75 @@
+// A scatter or an insertion is traced as a copy and a write over that copy.
+// Where nothing needs the original any more, the two can be one buffer.
+
+#include "Codegen/Nest/Stages.h"
+
+namespace mlir::linstock::codegen {
+
+using Home = Buffer::Home;
+
+/// The source and destination of a nest that copies a whole buffer as it is.
+static std::pair<Buffer *, Buffer *> asCopy(const Nest &nest) {
+  if (nest.stores.size() != 1 || !nest.isElementwise() || !nest.checks.empty())
+    return {};
+  const Access &to = nest.stores.front().access;
+  const Node &value = *nest.stores.front().value;
+  const Access &from = value.access;
+  if (value.kind != Node::Kind::Load || from.isIndirect() || to.isIndirect() ||
+      from.indices != to.indices || from.buffer->shape != to.buffer->shape ||
+      nest.points() != to.buffer->size() || from.buffer->isConstant)
+    return {};
+  return {from.buffer, to.buffer};
+}
+
+void elideCopies(Program &program) {
+  // For each buffer: the nests that touch it, in order.
+  DenseMap<Buffer *, SmallVector<Nest *>> users;
+  for (Nest &nest : program.nests)
+    nest.forEachAccess([&](const Access &access) {
+      if (auto &list = users[access.buffer]; !llvm::is_contained(list, &nest))
+        list.push_back(&nest);
+    });
+  auto replace = [&](Buffer *from, Buffer *to) {
+    SmallVector<Nest *> moved = std::move(users[from]);
+    for (Nest *nest : moved)
+      nest->rewriteAccesses([&](Access &access) {
+        access.buffer = access.buffer == from ? to : access.buffer;
+      });
+    return moved;
+  };
+  auto countWriters = [&](Buffer *buffer) {
+    return llvm::count_if(users[buffer],
+                          [&](Nest *nest) { return nest->writes(buffer); });
+  };
+
+  // A temporary that dies in a copy lives on as the copy.
+  for (Nest &nest : program.nests) {
+    auto [from, to] = asCopy(nest);
+    if (!from || from->home != Home::Temporary || to->home != Home::Temporary ||
+        users[from].back() != &nest || users[to].front() != &nest)
+      continue;
+    SmallVector<Nest *> moved = replace(to, from);
+    users[from].append(moved.begin() + 1, moved.end());
+  }
+
+  // What is built in pieces is built where it has to end up: in a result, or
+  // in the argument that it started as a copy of.
+  for (Nest &nest : program.nests) {
+    auto [from, to] = asCopy(nest);
+    if (!from || from->home != Home::Temporary || countWriters(from) < 2)
+      continue;
+    Nest *first = users[from].front();
+    ArrayRef<Nest *> others = ArrayRef(users[to]).drop_back();
+    if (to->home == Home::Result ||
+        (to->home == Home::Argument && users[from].back() == &nest &&
+         asCopy(*first).first == to && others.back() == first))
+      replace(from, to);
+  }
+
+  program.nests.remove_if([](const Nest &nest) {
+    auto [from, to] = asCopy(nest);
+    return from && from == to;
+  });
+}
+
+} // namespace mlir::linstock::codegen

@@ -1,0 +1,202 @@
+#include "Codegen/Nest/Expr.h"
+
+#include "Dialect/Tile/TileOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace mlir::linstock::codegen {
+
+SymInt linearize(ArrayRef<SymInt> indices, ArrayRef<SymInt> shape) {
+  SymInt position;
+  for (auto [index, size] : llvm::zip_equal(indices, shape))
+    position = position * size + index;
+  return position;
+}
+
+Indices delinearize(SymInt position, ArrayRef<SymInt> shape) {
+  Indices indices(shape.size());
+  for (size_t dim = shape.size(); dim-- > 0;) {
+    SymInt outer = dim ? position.floorDiv(shape[dim]) : 0;
+    indices[dim] = shape[dim] == 1 ? 0 : position - outer * shape[dim];
+    position = outer;
+  }
+  return indices;
+}
+
+void Buffer::makeRowMajor() {
+  order = llvm::to_vector(llvm::seq<unsigned>(shape.size()));
+}
+
+Indices Buffer::strides() const {
+  Indices strides(shape.size());
+  SymInt stride = 1;
+  for (unsigned dim : llvm::reverse(order.value())) {
+    strides[dim] = stride;
+    stride *= shape[dim];
+  }
+  return strides;
+}
+
+SymInt Buffer::bytes() const {
+  return size() * tile::getByteWidth(elementType);
+}
+
+SymInt Access::offset() const {
+  SymInt offset;
+  for (unsigned dim : buffer->order.value())
+    offset = offset * buffer->shape[dim] + indices[dim];
+  return offset;
+}
+
+TypedAttr Node::constant() const {
+  return is<arith::ConstantOp>() ? attributes.getAs<TypedAttr>("value")
+                                 : TypedAttr();
+}
+
+static Expr share(Node node) {
+  return std::make_shared<const Node>(std::move(node));
+}
+
+Expr makeLoad(Access access, Indices guards) {
+  return share({.kind = Node::Kind::Load,
+                .type = access.buffer->elementType,
+                .access = std::move(access),
+                .guards = std::move(guards)});
+}
+
+Expr makeIndex(const SymInt &index, Type type) {
+  return share({.kind = Node::Kind::Index, .type = type, .index = index});
+}
+
+Expr makeConstant(TypedAttr value) {
+  Builder builder(value.getContext());
+  return makeApply(
+      OperationName(arith::ConstantOp::getOperationName(), value.getContext()),
+      value.getType(), {},
+      builder.getDictionaryAttr(builder.getNamedAttr("value", value)));
+}
+
+Expr makePad(Indices guards, Expr inside, Expr outside) {
+  if (guards.empty())
+    return inside;
+  return share({.kind = Node::Kind::Pad,
+                .type = inside->type,
+                .operands = {std::move(inside), std::move(outside)},
+                .guards = std::move(guards)});
+}
+
+Expr makeAccumulator(unsigned position, Type type) {
+  return share(
+      {.kind = Node::Kind::Accumulator, .type = type, .position = position});
+}
+
+Expr makeApply(OperationName name, Type type, ArrayRef<Expr> operands,
+               DictionaryAttr attributes) {
+  return share({.kind = Node::Kind::Apply,
+                .type = type,
+                .operands = SmallVector<Expr, 2>(operands),
+                .name = name,
+                .attributes = attributes});
+}
+
+void Walker::operator()(const Expr &root) {
+  if (!root || !seen.insert(root.get()).second)
+    return;
+  for (const Expr &operand : root->operands)
+    (*this)(operand);
+  for (const Expr &index : root->access.computed)
+    (*this)(index);
+  visit(*root);
+}
+
+Expr Rewriter::operator()(const Expr &root) {
+  if (!root)
+    return nullptr;
+  if (auto found = rewritten.find(root.get()); found != rewritten.end())
+    return found->second.second;
+  auto copy = std::make_shared<Node>(*root);
+  for (Expr &operand :
+       llvm::concat<Expr>(copy->operands, copy->access.computed))
+    operand = (*this)(operand);
+  Expr result = rule(*copy);
+  if (!result)
+    result = std::move(copy);
+  rewritten[root.get()] = {root, result};
+  return result;
+}
+
+Substitution::Substitution(ArrayRef<SymInt> variables,
+                           ArrayRef<SymInt> values) {
+  for (auto [variable, value] : llvm::zip_equal(variables, values))
+    pairs.emplace_back(variable, value);
+}
+
+void Substitution::set(const SymInt &variable, const SymInt &value) {
+  pairs.emplace_back(variable, value);
+}
+
+SymInt Substitution::operator()(const SymInt &value) const {
+  return value.substitute([&](const SymInt &variable) {
+    for (const auto &[from, to] : llvm::reverse(pairs))
+      if (from == variable)
+        return to;
+    return variable;
+  });
+}
+
+void Substitution::applyTo(MutableArrayRef<SymInt> values) const {
+  for (SymInt &value : values)
+    value = (*this)(value);
+}
+
+void Substitution::applyTo(Node &node) const {
+  applyTo(node.access.indices);
+  applyTo(node.guards);
+  applyTo(MutableArrayRef(node.index));
+}
+
+Expr Substitution::operator()(const Expr &root) const {
+  return Rewriter([&](Node &node) {
+    applyTo(node);
+    return nullptr;
+  })(root);
+}
+
+Expr guardLoads(const Expr &root, ArrayRef<SymInt> guards) {
+  if (guards.empty())
+    return root;
+  return Rewriter([&](Node &node) {
+    if (node.kind == Node::Kind::Load)
+      llvm::append_range(node.guards, guards);
+    return nullptr;
+  })(root);
+}
+
+void forEachIndex(const Node &node, function_ref<void(const SymInt &)> visit) {
+  llvm::for_each(node.access.indices, visit);
+  llvm::for_each(node.guards, visit);
+  if (node.kind == Node::Kind::Index)
+    visit(node.index);
+}
+
+bool anyNode(const Expr &root, function_ref<bool(const Node &)> test) {
+  bool found = false;
+  Walker([&](const Node &node) { found = found || test(node); })(root);
+  return found;
+}
+
+bool dependsOn(const Expr &root, const SymInt &variable) {
+  return anyNode(root, [&](const Node &node) {
+    bool found = false;
+    forEachIndex(node,
+                 [&](const SymInt &i) { found |= i.dependsOn(variable); });
+    return found;
+  });
+}
+
+bool readsMemory(const Expr &root) {
+  return anyNode(
+      root, [](const Node &node) { return node.kind == Node::Kind::Load; });
+}
+
+} // namespace mlir::linstock::codegen

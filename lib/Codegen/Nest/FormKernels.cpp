@@ -1,0 +1,245 @@
+// Nests that read each other's results row by row, as the steps of a softmax, a
+// normalisation or an attention do, become one kernel. It takes a block of rows
+// through all of them, and keeps what passes between them in scratch memory, so
+// attention never holds more than a block of its score matrix.
+
+#include "Codegen/Nest/Stages.h"
+
+namespace mlir::linstock::codegen {
+
+/// Scalar operations in a point of the grid: enough that taking it costs
+/// little, and few enough that threads finish together.
+constexpr int64_t kWorkPerPoint = 1 << 17;
+
+//===----------------------------------------------------------------------===//
+// Grouping
+//===----------------------------------------------------------------------===//
+
+namespace {
+struct Group {
+  std::vector<Nest> nests;
+  /// The loops that all of the nests run together, once there are two.
+  Indices shared;
+};
+} // namespace
+
+/// The loop of `reader` that indexes the group's results wherever `loop` did.
+static std::optional<SymInt> counterpart(const Group &group, const SymInt &loop,
+                                         const Nest &reader) {
+  std::optional<SymInt> found;
+  bool consistent = true;
+  reader.forEachLoad([&](const Node &load) {
+    for (const Nest &writer : group.nests) {
+      for (const Store &store : writer.stores) {
+        const Access &written = store.access;
+        if (written.buffer != load.access.buffer)
+          continue;
+        const SymInt *at = llvm::find(written.indices, loop);
+        if (at == written.indices.end() || load.access.isIndirect()) {
+          consistent = false;
+          continue;
+        }
+        const SymInt &index = load.access.indices[at - written.indices.begin()];
+        consistent &= found.value_or(index) == index;
+        found = index;
+      }
+    }
+  });
+  if (!consistent || !found || !llvm::is_contained(reader.loops, *found) ||
+      found == reader.schedule.lane || found->extent() != loop.extent())
+    return std::nullopt;
+  return found;
+}
+
+/// A product with weights wants all of its rows at once, to stream them once.
+static bool canRunByRows(const Nest &nest, const SymInt &row) {
+  const Schedule &schedule = nest.schedule;
+  return !nest.overwrites && !nest.isConstant() &&
+         (!schedule.panels || (!schedule.panels->isConstant &&
+                               llvm::is_contained(schedule.rows, row)));
+}
+
+static bool join(Group &group, Nest &nest) {
+  const Nest &first = group.nests.front();
+  bool isPair = group.nests.size() == 1;
+  if (isPair && !first.reducesAlongLanes() && !nest.reducesAlongLanes())
+    return false;
+
+  Indices shared, own;
+  for (const SymInt &loop : isPair ? first.loops : group.shared) {
+    if (std::optional<SymInt> match = counterpart(group, loop, nest);
+        match && loop != first.schedule.lane &&
+        !llvm::is_contained(own, match)) {
+      shared.push_back(loop);
+      own.push_back(*match);
+    } else if (!isPair) {
+      return false;
+    }
+  }
+  // Fewer rows than this would leave threads idle.
+  constexpr int64_t kMinRows = 8;
+  if (SymInt::product(extentsOf(shared)).estimate() < kMinRows ||
+      !canRunByRows(first, shared.back()) || !canRunByRows(nest, own.back()))
+    return false;
+
+  Substitution substitution(own, shared);
+  nest.substitute(substitution);
+  substitution.applyTo(nest.loops);
+  substitution.applyTo(nest.schedule.rows);
+  group.shared = shared;
+  group.nests.push_back(std::move(nest));
+  return true;
+}
+
+static std::vector<Group> groupNests(std::list<Nest> &nests) {
+  std::vector<Group> groups;
+  // The groups that write what `nest` reads, last first, up to `count`.
+  auto producers = [&](const Nest &nest, size_t end, size_t count) {
+    SmallPtrSet<const Buffer *, 8> read;
+    nest.forEachLoad(
+        [&](const Node &load) { read.insert(load.access.buffer); });
+    auto feeds = [&](const Nest &writer) {
+      return llvm::any_of(read, [&](auto *b) { return writer.writes(b); });
+    };
+    SmallVector<size_t, 2> found;
+    while (end-- > 0 && found.size() < count)
+      if (llvm::any_of(groups[end].nests, feeds))
+        found.push_back(end);
+    return found;
+  };
+
+  for (Nest &nest : nests) {
+    SmallVector<size_t, 2> last = producers(nest, groups.size(), 2);
+    if (!last.empty() && join(groups[last[0]], nest))
+      continue;
+    // The last producer may be one, such as a packing, that can run earlier.
+    if (last.size() == 2 && groups[last[0]].nests.size() == 1) {
+      const Nest &obstacle = groups[last[0]].nests.front();
+      SmallVector<size_t, 2> waitsFor = producers(obstacle, last[0], 1);
+      if (!obstacle.overwrites && (waitsFor.empty() || waitsFor[0] < last[1]) &&
+          join(groups[last[1]], nest)) {
+        Group *begin = groups.data();
+        std::rotate(begin + last[1], begin + last[0], begin + last[0] + 1);
+        continue;
+      }
+    }
+    groups.emplace_back().nests.push_back(std::move(nest));
+  }
+  return groups;
+}
+
+//===----------------------------------------------------------------------===//
+// Grids
+//===----------------------------------------------------------------------===//
+
+static int64_t workPerElement(const Nest &nest) {
+  int64_t steps = std::max<int64_t>(nest.steps().estimate(), 1);
+  return nest.schedule.panels ? steps : steps * (nest.countNodes() + 1);
+}
+
+static int64_t countFitting(int64_t budget, int64_t each) {
+  return std::max<int64_t>(budget / std::max<int64_t>(each, 1), 1);
+}
+
+static Kernel formSingle(Nest nest, const Target &target) {
+  Kernel kernel;
+  const Schedule &schedule = nest.schedule;
+  Indices outer = llvm::filter_to_vector<4>(nest.loops, [&](const SymInt &i) {
+    return i != schedule.lane && !llvm::is_contained(schedule.rows, i);
+  });
+  kernel.batch = nest.mergeLoops(outer);
+  kernel.rows = nest.mergeLoops(schedule.rows);
+  if (!schedule.panels && !kernel.batch.empty())
+    kernel.rows.push_back(kernel.batch.pop_back_val());
+  kernel.height = schedule.height;
+
+  int64_t work = workPerElement(nest) * kernel.height;
+  if (schedule.lane && !nest.reducesAlongLanes()) {
+    work *= schedule.width;
+    int64_t tiles = schedule.lane->extent().ceilDiv(schedule.width).estimate();
+    int64_t block = countFitting(kWorkPerPoint, work);
+    if (schedule.panels && !kernel.rows.empty()) {
+      // A block of panels stays in cache while the rows stream past it. It need
+      // not outweigh them, and a small one is quicker to get started on.
+      int64_t depth = nest.steps().estimate() * 4;
+      int64_t rows = SymInt::product(extentsOf(kernel.rows)).estimate();
+      block = countFitting(std::min(target.cacheBytes / 4, rows * depth),
+                           schedule.width * depth);
+    }
+    int64_t blocks = llvm::divideCeilSigned(std::max<int64_t>(tiles, 1), block);
+    if (!schedule.lane->extent().constant())
+      kernel.laneTilesPerBlock = block;
+    else if (blocks > 1)
+      kernel.laneTilesPerBlock = llvm::divideCeilSigned(tiles, blocks);
+    work *= std::min(tiles, block);
+  }
+  kernel.rowTilesPerBlock = countFitting(kWorkPerPoint, work);
+  kernel.nests.push_back(std::move(nest));
+  return kernel;
+}
+
+/// Shrinks a buffer to the block of rows that one point of the grid works on.
+static void moveToScratch(Kernel &kernel, const Access &written) {
+  Buffer *buffer = written.buffer;
+  buffer->home = Buffer::Home::Scratch;
+  for (auto [dim, index] : llvm::enumerate(written.indices)) {
+    bool isRow = index == kernel.rows.front();
+    if (!isRow && !llvm::is_contained(kernel.batch, index))
+      continue;
+    buffer->shape[dim] = isRow ? kernel.rowTilesPerBlock * kernel.height : 1;
+    for (Nest &nest : kernel.nests)
+      nest.rewriteAccesses([&, dim = dim](Access &access) {
+        if (access.buffer == buffer)
+          access.indices[dim] = isRow ? kernel.rows[0] - kernel.firstRow : 0;
+      });
+  }
+}
+
+static Kernel formFused(Group group,
+                        const DenseMap<const Buffer *, int64_t> &users) {
+  Kernel kernel;
+  kernel.nests = std::move(group.nests);
+  kernel.rows = {group.shared.pop_back_val()};
+  kernel.batch = group.shared;
+
+  int64_t rows =
+      (SymInt::product(extentsOf(kernel.batch)) * kernel.rows.front().extent())
+          .estimate();
+  int64_t workPerRow = 0;
+  DenseMap<const Buffer *, int64_t> inside;
+  SmallVector<Access> written;
+  for (const Nest &nest : kernel.nests) {
+    workPerRow += workPerElement(nest) * (nest.points().estimate() / rows);
+    if (nest.schedule.panels)
+      kernel.height = std::max(kernel.height, nest.schedule.height);
+    nest.forEachAccess([&](const Access &access) { ++inside[access.buffer]; });
+    for (const Store &store : nest.stores)
+      written.push_back(store.access);
+  }
+  kernel.rowTilesPerBlock =
+      countFitting(kWorkPerPoint, workPerRow * kernel.height);
+
+  for (const Access &access : written)
+    if (access.buffer->home == Buffer::Home::Temporary &&
+        inside[access.buffer] == users.lookup(access.buffer))
+      moveToScratch(kernel, access);
+  return kernel;
+}
+
+std::vector<Kernel> formKernels(Program &program, const Target &target) {
+  std::vector<Group> groups = groupNests(program.nests);
+  program.nests.clear();
+  DenseMap<const Buffer *, int64_t> users;
+  for (const Group &group : groups)
+    for (const Nest &nest : group.nests)
+      nest.forEachAccess([&](const Access &access) { ++users[access.buffer]; });
+
+  std::vector<Kernel> kernels;
+  for (Group &group : groups)
+    kernels.push_back(group.shared.empty()
+                          ? formSingle(std::move(group.nests.front()), target)
+                          : formFused(std::move(group), users));
+  return kernels;
+}
+
+} // namespace mlir::linstock::codegen

@@ -1,0 +1,192 @@
+// Fuses each elementwise nest in one of two directions. Neither ever computes
+// a value twice.
+//
+// *Inlining* puts its expression in place of the one load that reads it.
+// Otherwise it becomes the *epilogue* of the last nest that it waits for, if it
+// reads each of that nest's values exactly once.
+
+#include "Codegen/Nest/Stages.h"
+
+namespace mlir::linstock::codegen {
+
+/// Keeps recursion over expressions, and the kernels made of them, bounded.
+constexpr int64_t kMaxNodes = 400;
+
+static bool fitTogether(const Nest &a, const Nest &b) {
+  return a.countNodes() + b.countNodes() <= kMaxNodes;
+}
+
+/// Whether one store writes all of a buffer, at indices that are the loops.
+static bool definesBuffer(const Nest &nest, const Store &store) {
+  const Access &at = store.access;
+  return !nest.overwrites && nest.points() == at.buffer->size() &&
+         llvm::all_of(at.indices, [&](const SymInt &index) {
+           return index == 0 || llvm::is_contained(nest.loops, index);
+         });
+}
+
+//===----------------------------------------------------------------------===//
+// Inlining
+//===----------------------------------------------------------------------===//
+
+/// The only way in which `consumer` loads `buffer`, if there is just one.
+static std::optional<Node> soleLoad(const Nest &consumer,
+                                    const Buffer *buffer) {
+  std::optional<Node> sole;
+  bool several = false;
+  consumer.forEachLoad([&](const Node &load) {
+    if (load.access.buffer != buffer)
+      return;
+    several |= load.access.isIndirect() ||
+               (sole && (sole->access.indices != load.access.indices ||
+                         sole->guards != load.guards));
+    sole = load;
+  });
+  return several ? std::nullopt : sole;
+}
+
+static bool inlineInto(Nest &consumer, const Nest &producer) {
+  const Store &store = producer.stores.front();
+  std::optional<Node> load = soleLoad(consumer, store.access.buffer);
+  if (!load || consumer.isConstant() != producer.isConstant() ||
+      (consumer.points() * consumer.steps()).estimate() >
+          producer.points().estimate() ||
+      !fitTogether(consumer, producer))
+    return false;
+
+  Substitution substitution;
+  for (auto [counter, index] :
+       llvm::zip_equal(store.access.indices, load->access.indices))
+    if (counter != 0)
+      substitution.set(counter, index);
+  Expr value = guardLoads(substitution(store.value), load->guards);
+  consumer.rewrite([&](Node &node) {
+    return node.access.buffer == store.access.buffer ? value : nullptr;
+  });
+  consumer.absorbLocation(producer);
+  return true;
+}
+
+static void inlineProducers(Program &program) {
+  // Moving a load down could take it past a write to what it reads, so nests
+  // that read such buffers stay where they are.
+  DenseSet<const Buffer *> overwrittenLater;
+  DenseMap<const Buffer *, SmallPtrSet<Nest *, 2>> readers;
+  for (Nest &nest : llvm::reverse(program.nests)) {
+    Nest *reader = &nest;
+    if (nest.isElementwise() && nest.checks.empty() &&
+        nest.stores.size() == 1) {
+      const Buffer *buffer = nest.stores.front().access.buffer;
+      bool movable = buffer->home == Buffer::Home::Temporary &&
+                     definesBuffer(nest, nest.stores.front());
+      nest.forEachAccess([&](const Access &access) {
+        movable &= !overwrittenLater.contains(access.buffer);
+      });
+      auto &consumers = readers[buffer];
+      if (movable && consumers.size() == 1 &&
+          inlineInto(**consumers.begin(), nest))
+        reader = *consumers.begin();
+    }
+    nest.forEachLoad(
+        [&](const Node &load) { readers[load.access.buffer].insert(reader); });
+    if (nest.overwrites)
+      overwrittenLater.insert(nest.stores.front().access.buffer);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Epilogues
+//===----------------------------------------------------------------------===//
+
+static SymInt positionOf(const Access &access) {
+  return linearize(access.indices, access.buffer->shape);
+}
+
+/// If `read` visits each element of its buffer once over `loops`, the values of
+/// those loops at which it reaches the element that `written` names.
+static std::optional<Substitution>
+invert(const Access &read, ArrayRef<SymInt> loops, const Access &written) {
+  SymInt position = positionOf(read), covered = 1;
+  Indices byStride;
+  while (byStride.size() < loops.size()) {
+    const SymInt *next = llvm::find_if(loops, [&](const SymInt &loop) {
+      return position.strideOf(loop) == covered;
+    });
+    if (next == loops.end())
+      return std::nullopt;
+    byStride.insert(byStride.begin(), *next);
+    covered *= next->extent();
+  }
+  if (covered != read.buffer->size())
+    return std::nullopt;
+  return Substitution(byStride,
+                      delinearize(positionOf(written), extentsOf(byStride)));
+}
+
+static bool appendEpilogue(Nest &producer, Nest epilogue) {
+  auto storeTo = [&](const Buffer *buffer) -> const Store * {
+    const Store *found =
+        llvm::find_if(producer.stores, [&](const Store &store) {
+          return store.access.buffer == buffer;
+        });
+    return found == producer.stores.end() ? nullptr : found;
+  };
+  if (producer.overwrites || producer.isConstant() != epilogue.isConstant() ||
+      !fitTogether(producer, epilogue))
+    return false;
+
+  std::optional<Substitution> substitution;
+  epilogue.forEachLoad([&](const Node &load) {
+    const Store *store = storeTo(load.access.buffer);
+    if (store && !substitution &&
+        producer.points() == load.access.buffer->size())
+      substitution = invert(load.access, epilogue.loops, store->access);
+  });
+  if (!substitution)
+    return false;
+  epilogue.substitute(*substitution);
+
+  bool samePoint = true;
+  epilogue.rewrite([&](Node &node) -> Expr {
+    const Store *store = storeTo(node.access.buffer);
+    if (!store)
+      return nullptr;
+    samePoint &= !node.access.isIndirect() && node.guards.empty() &&
+                 producer.points() == node.access.buffer->size() &&
+                 positionOf(node.access) == positionOf(store->access);
+    return store->value;
+  });
+  if (!samePoint)
+    return false;
+
+  Nest fused = producer;
+  fused.stores.append(epilogue.stores);
+  fused.checks.append(epilogue.checks);
+  fused.absorbLocation(epilogue);
+  // Shapes that don't line up would turn vector accesses into gathers.
+  if (!fused.splitLoops() && producer.splitLoops())
+    return false;
+  producer = std::move(fused);
+  return true;
+}
+
+static void appendEpilogues(Program &program) {
+  for (auto nest = program.nests.begin(); nest != program.nests.end();) {
+    nest->splitLoops();
+    auto producer = nest->isElementwise() && !nest->overwrites
+                        ? program.lastProducer(*nest, nest)
+                        : program.nests.end();
+    bool fused =
+        producer != program.nests.end() && appendEpilogue(*producer, *nest);
+    nest = fused ? program.nests.erase(nest) : std::next(nest);
+  }
+}
+
+void fuse(Program &program) {
+  inlineProducers(program);
+  program.removeDeadCode();
+  appendEpilogues(program);
+  program.removeDeadCode();
+}
+
+} // namespace mlir::linstock::codegen

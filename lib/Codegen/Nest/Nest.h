@@ -1,0 +1,151 @@
+// The code generator's model of a program: loop nests over buffers, indexed by
+// polynomials. A reshape, slice, transpose or broadcast is no more than a
+// change of index here, so fusing, splitting and merging loops are all
+// substitutions, and hold for symbolic sizes as they do for static ones.
+
+#ifndef LINSTOCK_CODEGEN_NEST_NEST_H
+#define LINSTOCK_CODEGEN_NEST_NEST_H
+
+#include "Codegen/Nest/Expr.h"
+#include "runtime/abi.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <deque>
+#include <list>
+
+namespace mlir::linstock::codegen {
+
+struct Accumulator {
+  Expr init, next;
+
+  /// If `next` combines the value so far with a term, and in a way that may be
+  /// reordered: that way, and the term.
+  std::optional<std::pair<vector::CombiningKind, Expr>> asReduction() const;
+};
+
+struct Store {
+  Access access;
+  Expr value;
+  /// At each step of the serial loops, rather than after them.
+  bool everyStep = false;
+  /// Nothing is written where one of these is negative.
+  Indices guards = {};
+};
+
+struct Check {
+  Expr condition;
+  linstock_status status;
+  StringAttr message;
+  bool everyStep = false;
+};
+
+/// How a nest is cut into register tiles of `height` rows by `width` lanes.
+struct Schedule {
+  /// The loop that runs along vectors, parallel or serial.
+  std::optional<SymInt> lane;
+  int64_t width = 1;
+  int64_t height = 1;
+  /// For a contraction: the operand packed in panels of `width` lanes, and the
+  /// loops, which it does not depend on, that make up the rows.
+  Buffer *panels = nullptr;
+  Indices rows;
+};
+
+/// for each point of `loops`, in any order:
+///   accumulators = init
+///   for each point of `serial`, in order: accumulators = next
+///   checks; stores
+struct Nest {
+  explicit Nest(Location loc) : loc(loc) {}
+
+  Location loc;
+  /// Counters, outermost first. None has an extent of 1.
+  Indices loops, serial;
+  SmallVector<Accumulator, 1> accumulators;
+  SmallVector<Store, 1> stores;
+  SmallVector<Check, 0> checks;
+  /// Whether it writes over values that an earlier nest wrote or read, so that
+  /// it can't move.
+  bool overwrites = false;
+  Schedule schedule;
+
+  /// Adds a loop for each size, and returns the indices that cover `shape`.
+  Indices addLoops(ArrayRef<SymInt> shape);
+  SymInt addSerialLoop(const SymInt &extent);
+
+  SymInt points() const;
+  SymInt steps() const;
+  bool isElementwise() const { return serial.empty() && accumulators.empty(); }
+  bool writes(const Buffer *buffer) const;
+  bool reducesAlongLanes() const;
+  /// Whether it can run before any call.
+  bool isConstant() const;
+  bool usesDynamicSizes() const;
+  int64_t countNodes() const;
+
+  void walk(function_ref<void(const Node &)> visit) const;
+  void forEachLoad(function_ref<void(const Node &)> visit) const;
+  /// Visits what is loaded, then what is stored.
+  void forEachAccess(function_ref<void(const Access &)> visit) const;
+  void rewrite(function_ref<Expr(Node &)> rule);
+  void rewriteAccesses(function_ref<void(Access &)> edit);
+  void substitute(const Substitution &substitution);
+  void absorbLocation(const Nest &other);
+
+  /// Splits loops until no index divides a counter by a factor of its extent.
+  /// Returns whether that left no counter divided at all.
+  bool splitLoops();
+  /// Makes one loop of two, and returns it, if all offsets and guards stay
+  /// linear. Needs the buffers' layouts.
+  std::optional<SymInt> mergeLoops(SymInt outer, SymInt inner);
+  /// Merges neighbours among `counters`, and returns what is left of them.
+  Indices mergeLoops(Indices counters);
+};
+
+Indices extentsOf(ArrayRef<SymInt> counters);
+
+/// Nests that run in one launch. A point of the grid fixes the `batch` loops,
+/// and takes a block of row tiles and, if there is one nest, of lane tiles.
+struct Kernel {
+  std::vector<Nest> nests;
+  Indices batch;
+  /// Run as one flat loop, cut into tiles of at most `height` rows.
+  Indices rows;
+  int64_t height = 1;
+  int64_t rowTilesPerBlock = 1;
+  /// Zero for all of them.
+  int64_t laneTilesPerBlock = 0;
+  /// The first row of the block, from which scratch buffers are indexed.
+  SymInt firstRow = SymInt::symbol(0);
+
+  Location loc() const;
+};
+
+struct Program {
+  std::deque<Buffer> buffers;
+  SmallVector<Buffer *> arguments, results;
+  /// The arguments' shapes as passed, with a symbol for each dynamic size.
+  SmallVector<Indices> argumentShapes;
+  /// The value of each `Home::Constant` buffer, by position.
+  SmallVector<Attribute> constants;
+  /// Sizes that are not polynomials of the arguments' sizes, and their values.
+  SmallVector<std::pair<SymInt, Expr>> derivedSizes;
+  /// Checks of sizes alone, made before anything is allocated.
+  SmallVector<Check> preconditions;
+  /// In an order in which they can run.
+  std::list<Nest> nests;
+
+  using Position = std::list<Nest>::iterator;
+
+  Buffer *addBuffer(Type elementType, ArrayRef<SymInt> shape);
+  /// The last nest before `position` that writes something `nest` reads, or
+  /// the end of the list.
+  Position lastProducer(const Nest &nest, Position position);
+  /// Removes the stores that nothing reads, and the nests left with no effect.
+  void removeDeadCode();
+};
+
+} // namespace mlir::linstock::codegen
+
+#endif // LINSTOCK_CODEGEN_NEST_NEST_H

@@ -1,0 +1,62 @@
+#ifndef LINSTOCK_CODEGEN_NEST_READER_H
+#define LINSTOCK_CODEGEN_NEST_READER_H
+
+#include "Codegen/Nest/Nest.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::linstock::codegen {
+
+/// Turns the values of a Linalg function into expressions. A tensor is either
+/// bound to a buffer, or is a *view*, which is read through to its source.
+///
+/// What it can't read gets an error and a stand-in: ask `hasFailed` afterwards.
+class Reader {
+public:
+  explicit Reader(Program &program) : program(program) {}
+
+  /// Whether `op` only rearranges, pads or repeats values.
+  static bool isView(Operation *op);
+
+  void bind(Value tensor, Buffer *buffer) { buffers[tensor] = buffer; }
+  void bind(Value scalar, Expr value) { scalars[scalar] = std::move(value); }
+
+  Expr scalar(Value value);
+  SymInt size(OpFoldResult value);
+  Indices sizes(ArrayRef<OpFoldResult> values);
+  Indices shape(Value tensor);
+  Indices apply(AffineMap map, ArrayRef<SymInt> operands);
+  /// The extent of each of the op's loops.
+  Indices extents(linalg::LinalgOp op);
+
+  Expr element(Value tensor, ArrayRef<SymInt> indices,
+               ArrayRef<SymInt> guards = {});
+  /// The element of `buffer` at indices that may come from data.
+  Access access(Buffer *buffer, ValueRange indices);
+  /// A buffer that holds `tensor`. A view is copied into one.
+  Buffer *buffer(Value tensor);
+  /// Adds a nest that writes all of `tensor` at `target(indices)`.
+  Nest &copy(Value tensor, Buffer *to,
+             function_ref<Indices(ArrayRef<SymInt>)> target = nullptr);
+  /// Adds a nest that copies `tensor` into a new buffer, and returns that.
+  Buffer *duplicate(Value tensor);
+
+  void refuse(Operation *op, const Twine &why);
+  bool hasFailed() const { return failed; }
+
+private:
+  Expr readScalar(Value value);
+  Indices readShape(Value tensor);
+  SymInt apply(AffineExpr expr, ArrayRef<SymInt> operands, unsigned numDims);
+  Expr zero(Type type);
+
+  Program &program;
+  DenseMap<Value, Buffer *> buffers;
+  DenseMap<Value, Expr> scalars;
+  DenseMap<Value, Indices> shapes;
+  bool failed = false;
+};
+
+} // namespace mlir::linstock::codegen
+
+#endif // LINSTOCK_CODEGEN_NEST_READER_H

@@ -1,0 +1,302 @@
+// Schedules nests in program order. Each takes its loop order from the layouts
+// of what it reads, and gives that order to the buffers that it writes. A
+// contraction runs its lanes along the columns of its packed operand, so after
+// one convolution a network is channels-last, with no transposes to remove.
+
+#include "Codegen/Nest/Contraction.h"
+#include "Codegen/Nest/Stages.h"
+#include "Dialect/Tile/TileOps.h"
+
+namespace mlir::linstock::codegen {
+namespace {
+
+class Scheduler {
+public:
+  Scheduler(Program &program, const Target &target)
+      : program(program), target(target) {}
+
+  void schedule(Program::Position nest);
+
+private:
+  void scheduleContraction(Program::Position nest, Contraction contraction);
+  void scheduleLoops(Program::Position nest);
+  double costOfLane(const Nest &nest, const SymInt &lane) const;
+  Expr pack(Program::Position nest, const Expr &operand);
+
+  Program &program;
+  const Target &target;
+};
+
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Loop order and layout
+//===----------------------------------------------------------------------===//
+
+/// How far apart `access` is at two steps of `loop`, if that is fixed.
+static std::optional<SymInt> strideOf(const Access &access,
+                                      const SymInt &loop) {
+  for (const Expr &index : access.computed)
+    if (index && dependsOn(index, loop))
+      return std::nullopt;
+  return access.offset().strideOf(loop);
+}
+
+/// Sorts `loops` so that the largest buffer is walked in the order of memory.
+/// Loops that don't index it keep their places.
+static void sortByStride(Indices &loops, const Nest &nest) {
+  std::optional<Access> largest;
+  auto rank = [&](const Access &access) {
+    int64_t touched = 1;
+    for (const SymInt &loop : loops)
+      touched *= strideOf(access, loop) == 0 ? 1 : loop.extent().estimate();
+    return std::pair(!access.buffer->isConstant, touched);
+  };
+  nest.forEachAccess([&](const Access &access) {
+    if (access.buffer->order && (!largest || rank(access) > rank(*largest)))
+      largest = access;
+  });
+  if (!largest)
+    return;
+  auto stride = [&](const SymInt &loop) {
+    std::optional<SymInt> known = strideOf(*largest, loop);
+    return known ? std::abs(known->estimate()) : 0;
+  };
+  Indices sorted = llvm::filter_to_vector<4>(loops, stride);
+  llvm::stable_sort(sorted, [&](const SymInt &a, const SymInt &b) {
+    return stride(a) > stride(b);
+  });
+  const SymInt *next = sorted.begin();
+  for (SymInt &loop : loops)
+    if (stride(loop))
+      loop = *next++;
+}
+
+static void layOutStores(Nest &nest) {
+  for (const Store &store : nest.stores) {
+    Buffer &buffer = *store.access.buffer;
+    if (buffer.order)
+      continue;
+    auto depth = [&](unsigned dim) {
+      size_t innermost = nest.loops.size();
+      while (innermost &&
+             !store.access.indices[dim].dependsOn(nest.loops[innermost - 1]))
+        --innermost;
+      return innermost;
+    };
+    buffer.makeRowMajor();
+    llvm::stable_sort(*buffer.order, [&](unsigned a, unsigned b) {
+      return depth(a) < depth(b);
+    });
+  }
+}
+
+static bool mayReorderSteps(const Nest &nest) {
+  auto everyStep = [](const Store &store) { return store.everyStep; };
+  return nest.accumulators.size() == 1 &&
+         nest.accumulators.front().asReduction() &&
+         llvm::none_of(nest.stores, everyStep);
+}
+
+//===----------------------------------------------------------------------===//
+// Packing
+//===----------------------------------------------------------------------===//
+
+/// Adds a nest that writes `operand` in the order in which `nest` reads it: in
+/// panels as wide as its tile, the last one filled with zeros. Returns the load
+/// that replaces the operand.
+Expr Scheduler::pack(Program::Position nest, const Expr &operand) {
+  const SymInt &lane = nest->schedule.lane.value();
+  int64_t width = nest->schedule.width;
+  Indices read, shape;
+  auto addDimensions = [&](ArrayRef<SymInt> loops) {
+    for (const SymInt &loop : loops) {
+      if (loop != lane && dependsOn(operand, loop)) {
+        read.push_back(loop);
+        shape.push_back(loop.extent());
+      }
+    }
+  };
+  addDimensions(nest->loops);
+  size_t panel = read.size();
+  read.push_back(lane.floorDiv(width));
+  shape.push_back(lane.extent().ceilDiv(width));
+  addDimensions(nest->serial);
+  read.push_back(lane.mod(width));
+  shape.push_back(width);
+
+  auto packer = program.nests.emplace(nest, nest->loc);
+  Indices written = packer->addLoops(shape), guards;
+  SymInt column = written[panel] * width + written.back();
+  Substitution substitution(lane, column);
+  for (size_t dim : llvm::seq(read.size() - 1))
+    if (dim != panel)
+      substitution.set(read[dim], written[dim]);
+  if (!lane.extent().isMultipleOf(width))
+    guards.push_back(lane.extent() - 1 - column);
+
+  Buffer *panels = program.addBuffer(operand->type, shape);
+  panels->makeRowMajor();
+  Builder builder(operand->type.getContext());
+  packer->stores.push_back(
+      {{panels, written},
+       makePad(guards, guardLoads(substitution(operand), guards),
+               makeConstant(builder.getZeroAttr(operand->type)))});
+  panels->isConstant =
+      readsOnlyConstants(operand) && !packer->usesDynamicSizes();
+  scheduleLoops(packer);
+  return makeLoad({panels, read});
+}
+
+/// Whether a load can be packed ahead of time without growing much.
+static bool isPackable(const Node &load, const Nest &nest) {
+  if (!load.access.buffer->isConstant || nest.isConstant() ||
+      load.access.isIndirect() || !load.guards.empty() ||
+      !load.access.buffer->order)
+    return false;
+  SymInt offset = load.access.offset(), touched = 1;
+  for (const SymInt &loop :
+       llvm::concat<const SymInt>(nest.loops, nest.serial)) {
+    touched *= offset.dependsOn(loop) ? loop.extent() : 1;
+    offset = offset.substitute(loop, 1);
+  }
+  return offset.constant() && touched.constant() &&
+         load.access.buffer->size().isAtLeast(touched);
+}
+
+//===----------------------------------------------------------------------===//
+// Contractions
+//===----------------------------------------------------------------------===//
+
+void Scheduler::scheduleContraction(Program::Position nest,
+                                    Contraction contraction) {
+  nest->loops = llvm::to_vector<4>(llvm::concat<SymInt>(
+      contraction.batch, contraction.rows, contraction.columns));
+  layOutStores(*nest);
+  Nest streaming(nest->loc);
+  streaming.accumulators.push_back({nullptr, contraction.streamed});
+  sortByStride(nest->serial, streaming);
+  SymInt lane = nest->mergeLoops(contraction.columns).back();
+
+  // Registers hold the sums, a row of the packed operand and one broadcast.
+  int64_t lanes =
+      target.vectorBytes /
+      std::max<int64_t>(4, tile::getByteWidth(contraction.packed->type));
+  int64_t needed = llvm::divideCeilSigned(lane.extent().estimate(), lanes);
+  int64_t vectors = target.vectorRegisters >= 32 ? 3 : 2;
+  if (needed < vectors || (vectors == 3 && needed % 3 && needed <= 8))
+    vectors = std::clamp<int64_t>(needed, 1, 2);
+  // More rows than this would run out of address registers.
+  constexpr int64_t kMaxHeight = 8;
+  nest->schedule = {
+      .lane = lane,
+      .width = vectors * lanes,
+      .height = std::min(kMaxHeight,
+                         (target.vectorRegisters - vectors - 1) / vectors),
+      .rows = contraction.rows};
+
+  // Merging rebuilt the operands.
+  auto product = nest->accumulators.front().asReduction().value().second;
+  bool packedIsLast = dependsOn(product->operands[1], lane);
+  Expr panels = pack(nest, product->operands[packedIsLast]);
+  nest->schedule.panels = panels->access.buffer;
+  contraction.setOperands(*nest, product->operands[!packedIsLast], panels);
+  nest->mergeLoops(nest->serial);
+}
+
+//===----------------------------------------------------------------------===//
+// Everything else
+//===----------------------------------------------------------------------===//
+
+/// Roughly the instructions for each point, if `lane` runs along vectors.
+double Scheduler::costOfLane(const Nest &nest, const SymInt &lane) const {
+  constexpr double kGather = 1.5, kScatter = 2, kAcrossLanes = 16;
+  bool reduces = llvm::is_contained(nest.serial, lane);
+  auto steps = static_cast<double>(nest.steps().estimate());
+  double perVector = 1 / static_cast<double>(std::clamp<int64_t>(
+                             lane.extent().estimate(), 1, target.lanes()));
+  auto isVector = [&](const Access &access) {
+    if (!access.buffer->order)
+      return true;
+    std::optional<SymInt> stride = strideOf(access, lane);
+    return stride == 0 || stride == 1;
+  };
+
+  double cost = reduces ? kAcrossLanes : 0;
+  nest.forEachLoad([&](const Node &load) {
+    bool repeats = llvm::any_of(nest.serial, [&](const SymInt &loop) {
+      return strideOf(load.access, loop) != 0;
+    });
+    bool vector = isVector(load.access) || (!reduces && isPackable(load, nest));
+    cost += (vector ? perVector : kGather) * (repeats ? steps : 1);
+  });
+  for (const Store &store : nest.stores)
+    cost += (isVector(store.access) ? perVector : kScatter) *
+            (store.everyStep ? steps : 1);
+  return cost;
+}
+
+void Scheduler::scheduleLoops(Program::Position nest) {
+  sortByStride(nest->loops, *nest);
+  Indices candidates = nest->loops;
+  if (mayReorderSteps(*nest)) {
+    sortByStride(nest->serial, *nest);
+    candidates.insert(candidates.begin(), nest->serial.begin(),
+                      nest->serial.end());
+  }
+  Schedule &schedule = nest->schedule;
+  double least = INFINITY;
+  for (const SymInt &candidate : candidates)
+    if (double cost = costOfLane(*nest, candidate); cost <= least)
+      std::tie(least, schedule.lane) = std::pair(cost, candidate);
+  if (!schedule.lane)
+    return layOutStores(*nest);
+
+  bool reduces = nest->reducesAlongLanes();
+  Indices &loops = reduces ? nest->serial : nest->loops;
+  llvm::erase(loops, *schedule.lane);
+  loops.push_back(*schedule.lane);
+  layOutStores(*nest);
+  while (loops.size() > 1 && nest->mergeLoops(loops.end()[-2], loops.back())) {
+  }
+
+  // Enough independent vectors to hide latency, and few enough not to spill.
+  bool hasRows = !reduces && loops.size() > 1 && !nest->overwrites &&
+                 nest->accumulators.size() == 1;
+  schedule.height = hasRows ? 4 : 1;
+  int64_t vectors = nest->countNodes() > 100 ? 1 : hasRows ? 2 : 4;
+  while (
+      vectors > 1 &&
+      SymInt(vectors / 2 * target.lanes()).isAtLeast(schedule.lane->extent()))
+    vectors /= 2;
+  schedule.width = vectors * target.lanes();
+
+  if (!reduces)
+    nest->rewrite([&](Node &node) -> Expr {
+      if (node.kind != Node::Kind::Load || !isPackable(node, *nest))
+        return nullptr;
+      std::optional<SymInt> stride = strideOf(node.access, *schedule.lane);
+      return stride == 0 || stride == 1 ? nullptr
+                                        : pack(nest, makeLoad(node.access));
+    });
+}
+
+void Scheduler::schedule(Program::Position nest) {
+  nest->splitLoops();
+  if (std::optional<Contraction> contraction = Contraction::match(*nest))
+    scheduleContraction(nest, *contraction);
+  else
+    scheduleLoops(nest);
+}
+
+void schedule(Program &program, const Target &target) {
+  // A buffer with no elements has no writer to lay it out.
+  for (Buffer &buffer : program.buffers)
+    if (buffer.size() == 0)
+      buffer.makeRowMajor();
+  Scheduler scheduler(program, target);
+  for (auto nest = program.nests.begin(); nest != program.nests.end(); ++nest)
+    scheduler.schedule(nest);
+}
+
+} // namespace mlir::linstock::codegen

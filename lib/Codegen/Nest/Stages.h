@@ -1,0 +1,36 @@
+// The steps from a Linalg function to kernels, in the order that they run.
+
+#ifndef LINSTOCK_CODEGEN_NEST_STAGES_H
+#define LINSTOCK_CODEGEN_NEST_STAGES_H
+
+#include "Codegen/Nest/Nest.h"
+#include "Support/Target.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::linstock::codegen {
+
+/// Makes a nest of each op that computes something.
+LogicalResult trace(func::FuncOp function, Program &program);
+
+/// Marks what depends on constants alone, and moves it to the front.
+void hoistConstants(Program &program);
+
+/// Updates buffers in place where their old values are not needed again.
+void elideCopies(Program &program);
+
+/// Moves elementwise nests into their only consumer, or else their producer.
+void fuse(Program &program);
+
+/// Chooses loop orders, register tiles and layouts, and packs operands.
+void schedule(Program &program, const Target &target);
+
+/// Gives the executable its own copy of each constant that calls read.
+void ownWeights(Program &program);
+
+/// Groups nests that work on the same rows, and cuts each group into a grid.
+std::vector<Kernel> formKernels(Program &program, const Target &target);
+
+} // namespace mlir::linstock::codegen
+
+#endif // LINSTOCK_CODEGEN_NEST_STAGES_H

@@ -1,0 +1,336 @@
+#include "Codegen/Nest/Reader.h"
+#include "Codegen/Nest/Stages.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::linstock::codegen {
+namespace {
+
+class Tracer {
+public:
+  explicit Tracer(Program &program) : program(program), reader(program) {}
+
+  LogicalResult run(func::FuncOp function) {
+    traceArguments(function);
+    for (Operation &op : function.front()) {
+      traceOp(&op);
+      if (reader.hasFailed())
+        return failure();
+    }
+    program.nests.remove_if([](const Nest &n) { return n.points() == 0; });
+    return success();
+  }
+
+private:
+  void traceArguments(func::FuncOp function);
+  void traceOp(Operation *op);
+  void trace(arith::ConstantOp op);
+  void trace(linalg::LinalgOp op);
+  void trace(tensor::ConcatOp op);
+  void trace(tensor::FromElementsOp op);
+  void trace(tensor::InsertSliceOp op);
+  void trace(scf::ForOp op);
+  void trace(cf::AssertOp op);
+  void trace(func::ReturnOp op);
+
+  Check checkOf(cf::AssertOp op, bool everyStep = false);
+  Buffer *define(Value tensor);
+
+  Program &program;
+  Reader reader;
+};
+
+} // namespace
+
+/// The argument and the dimension whose size `value` is, if it is one.
+static std::optional<std::pair<unsigned, int64_t>> asArgumentSize(Value value) {
+  while (auto cast = value.getDefiningOp<arith::IndexCastOp>())
+    value = cast.getIn();
+  auto dim = value.getDefiningOp<tensor::DimOp>();
+  auto argument = dim ? dyn_cast<BlockArgument>(dim.getSource()) : nullptr;
+  if (!argument || !dim.getConstantIndex())
+    return std::nullopt;
+  return std::pair(argument.getArgNumber(), *dim.getConstantIndex());
+}
+
+void Tracer::traceArguments(func::FuncOp function) {
+  for (BlockArgument argument : function.getArguments()) {
+    auto type = cast<RankedTensorType>(argument.getType());
+    Indices shape;
+    for (int64_t size : type.getShape())
+      shape.push_back(ShapedType::isStatic(size) ? size : SymInt::symbol(0));
+    Buffer *buffer = program.addBuffer(type.getElementType(), shape);
+    buffer->home = Buffer::Home::Argument;
+    buffer->makeRowMajor();
+    program.arguments.push_back(buffer);
+    program.argumentShapes.push_back(shape);
+    reader.bind(argument, buffer);
+  }
+
+  // Sizes that are asserted to be equal become one symbol, after that check.
+  for (auto op : llvm::make_early_inc_range(function.getOps<cf::AssertOp>())) {
+    auto equal = op.getArg().getDefiningOp<arith::CmpIOp>();
+    if (!equal || equal.getPredicate() != arith::CmpIPredicate::eq)
+      continue;
+    auto lhs = asArgumentSize(equal.getLhs());
+    auto rhs = asArgumentSize(equal.getRhs());
+    if (!lhs || !rhs)
+      continue;
+    auto [first, second] = std::minmax(*lhs, *rhs);
+    SymInt kept = program.arguments[first.first]->shape[first.second];
+    SymInt dropped = program.arguments[second.first]->shape[second.second];
+    if (kept.constant() || dropped.constant())
+      continue;
+    Type index = IndexType::get(op.getContext());
+    reader.bind(op.getArg(),
+                makeApply(equal->getName(), equal.getType(),
+                          {makeIndex(kept, index), makeIndex(dropped, index)},
+                          equal->getAttrDictionary()));
+    for (Buffer *argument : program.arguments)
+      Substitution(dropped, kept).applyTo(argument->shape);
+  }
+}
+
+void Tracer::traceOp(Operation *op) {
+  if (Reader::isView(op)) {
+    // Asking in program order keeps the reader's recursion shallow.
+    reader.shape(op->getResult(0));
+    return;
+  }
+  auto isTensor = [](Type type) { return isa<ShapedType>(type); };
+  bool makesScalars =
+      op->getNumResults() && llvm::none_of(op->getResultTypes(), isTensor);
+  if (makesScalars && isMemoryEffectFree(op))
+    return;
+  TypeSwitch<Operation *>(op)
+      .Case<arith::ConstantOp, linalg::LinalgOp, tensor::ConcatOp,
+            tensor::FromElementsOp, tensor::InsertSliceOp, scf::ForOp,
+            cf::AssertOp, func::ReturnOp>([&](auto known) { trace(known); })
+      .Default([&](auto) { reader.refuse(op, "the op is not supported"); });
+}
+
+Buffer *Tracer::define(Value tensor) {
+  Buffer *buffer =
+      program.addBuffer(getElementTypeOrSelf(tensor), reader.shape(tensor));
+  reader.bind(tensor, buffer);
+  return buffer;
+}
+
+Check Tracer::checkOf(cf::AssertOp op, bool everyStep) {
+  auto kind = op->getAttrOfType<StringAttr>("linstock.error");
+  return {reader.scalar(op.getArg()),
+          llvm::StringSwitch<linstock_status>(kind ? kind.strref() : "")
+              .Case("value", LINSTOCK_VALUE_ERROR)
+              .Case("index", LINSTOCK_INDEX_ERROR)
+              .Default(LINSTOCK_RUNTIME_ERROR),
+          op.getMsgAttr(), everyStep};
+}
+
+void Tracer::trace(arith::ConstantOp op) {
+  Buffer *buffer = define(op);
+  buffer->home = Buffer::Home::Constant;
+  buffer->position = program.constants.size();
+  buffer->isConstant = true;
+  buffer->makeRowMajor();
+  program.constants.push_back(op.getValue());
+}
+
+/// A convolution reads its input once for each output channel: it costs less
+/// to pad that in memory than to test for the edge every time.
+static bool isPaddedAndReused(const Expr &value, const Nest &nest) {
+  return anyNode(value, [](auto &n) { return n.kind == Node::Kind::Pad; }) &&
+         !llvm::all_of(nest.loops,
+                       [&](auto &i) { return dependsOn(value, i); });
+}
+
+void Tracer::trace(linalg::LinalgOp op) {
+  Nest nest(op.getLoc());
+  Indices counters;
+  for (auto [extent, kind] :
+       llvm::zip_equal(reader.extents(op), op.getIteratorTypesArray()))
+    counters.push_back(kind == utils::IteratorType::parallel
+                           ? nest.addLoops(extent).front()
+                           : nest.addSerialLoop(extent));
+  auto indicesOf = [&](OpOperand &operand) {
+    return reader.apply(op.getMatchingIndexingMap(&operand), counters);
+  };
+
+  // A reduction over one step is elementwise.
+  bool reduces = !nest.serial.empty();
+  for (OpOperand &operand : op->getOpOperands()) {
+    bool accumulates = reduces && op.isDpsInit(&operand);
+    if (!accumulates && !op.payloadUsesValueFromOperand(&operand))
+      continue;
+    Expr value = reader.element(operand.get(), indicesOf(operand));
+    if (reduces && isPaddedAndReused(value, nest))
+      value = makeLoad({reader.buffer(operand.get()), indicesOf(operand)});
+    if (accumulates) {
+      nest.accumulators.push_back({value, nullptr});
+      value = makeAccumulator(nest.accumulators.size() - 1, value->type);
+    }
+    reader.bind(op.getMatchingBlockArgument(&operand), value);
+  }
+
+  for (Operation &inner : op.getBlock()->without_terminator()) {
+    if (auto index = dyn_cast<linalg::IndexOp>(inner))
+      reader.bind(index, makeIndex(counters[index.getDim()], index.getType()));
+    else if (auto check = dyn_cast<cf::AssertOp>(inner))
+      nest.checks.push_back(checkOf(check, reduces));
+    else if (!isMemoryEffectFree(&inner))
+      reader.refuse(&inner, "it has a side effect");
+  }
+
+  for (OpResult result : op->getResults()) {
+    unsigned position = result.getResultNumber();
+    OpOperand &init = *op.getDpsInitOperand(position);
+    Expr value = reader.scalar(op.getMatchingYieldValue(&init)->get());
+    if (reduces) {
+      nest.accumulators[position].next = value;
+      value = makeAccumulator(position, value->type);
+    }
+    Indices indices = indicesOf(init), written = indices;
+    llvm::erase(written, 0);
+    if (!std::ranges::is_permutation(written, nest.loops))
+      reader.refuse(op, "a result is not indexed by just the parallel loops");
+    nest.stores.push_back({{define(result), indices}, value});
+  }
+  program.nests.push_back(std::move(nest));
+}
+
+void Tracer::trace(tensor::ConcatOp op) {
+  Buffer *whole = define(op);
+  SymInt offset;
+  for (Value piece : op.getInputs()) {
+    reader.copy(piece, whole, [&](ArrayRef<SymInt> indices) {
+      Indices at(indices);
+      at[op.getDim()] += offset;
+      return at;
+    });
+    offset += reader.shape(piece)[op.getDim()];
+  }
+}
+
+void Tracer::trace(tensor::FromElementsOp op) {
+  Buffer *buffer = define(op);
+  Nest nest(op.getLoc());
+  for (auto [position, value] : llvm::enumerate(op.getElements()))
+    nest.stores.push_back(
+        {{buffer, delinearize(static_cast<int64_t>(position), buffer->shape)},
+         reader.scalar(value)});
+  program.nests.push_back(std::move(nest));
+}
+
+void Tracer::trace(tensor::InsertSliceOp op) {
+  Buffer *whole = reader.duplicate(op.getDest());
+  reader.bind(op, whole);
+  Nest &nest =
+      reader.copy(op.getSource(), whole, [&](ArrayRef<SymInt> indices) {
+        Indices at = reader.sizes(op.getMixedOffsets());
+        const SymInt *index = indices.begin();
+        for (auto [dim, stride] : llvm::enumerate(op.getMixedStrides()))
+          if (!op.getDroppedDims().test(dim))
+            at[dim] += *index++ * reader.size(stride);
+        return at;
+      });
+  nest.overwrites = true;
+}
+
+/// Scatters and scans: loops that carry one tensor, and insert one element of
+/// it at each step.
+void Tracer::trace(scf::ForOp op) {
+  const char *unsupported = "the loop does more than insert elements";
+  if (op.getNumResults() != 1 || !isa<TensorType>(op.getType(0)))
+    return reader.refuse(op, unsupported);
+  Buffer *buffer = reader.duplicate(op.getInitArgs().front());
+  reader.bind(op.getResult(0), buffer);
+
+  Nest nest(op.getLoc());
+  nest.overwrites = true;
+  for (scf::ForOp loop = op; loop;) {
+    SymInt first = reader.size(loop.getLowerBound());
+    SymInt step = reader.size(loop.getStep());
+    SymInt trips = (reader.size(loop.getUpperBound()) - first).ceilDiv(step);
+    if (llvm::any_of(nest.serial, [&](auto &i) { return trips.dependsOn(i); }))
+      return reader.refuse(loop, "its bounds depend on an outer loop");
+    Value counter = loop.getInductionVar(), carried = loop.getRegionIterArg(0);
+    reader.bind(
+        counter,
+        makeIndex(first + nest.addSerialLoop(SymInt::max(trips, 0)) * step,
+                  counter.getType()));
+    reader.bind(carried, buffer);
+
+    Operation *last = loop.getYieldedValues().front().getDefiningOp();
+    for (Operation &inner : loop.getBody()->without_terminator())
+      if (&inner != last && (!isMemoryEffectFree(&inner) ||
+                             isa<ShapedType>(inner.getResult(0).getType())))
+        return reader.refuse(&inner, unsupported);
+    auto insert = dyn_cast_or_null<tensor::InsertOp>(last);
+    auto next = dyn_cast_or_null<scf::ForOp>(last);
+    if (insert && insert.getDest() == carried)
+      nest.stores.push_back({reader.access(buffer, insert.getIndices()),
+                             reader.scalar(insert.getScalar()), true});
+    else if (!next || next.getInitArgs() != ValueRange(carried))
+      return reader.refuse(loop, unsupported);
+    loop = next;
+  }
+
+  // Steps of a loop that is all of one index can't meet, so they are parallel.
+  for (const SymInt &counter : Indices(nest.serial)) {
+    bool parallel = false;
+    for (size_t dim : llvm::seq(buffer->shape.size())) {
+      bool always = true;
+      nest.forEachAccess([&](const Access &at) {
+        always &=
+            at.buffer != buffer || (at.indices[dim] == counter &&
+                                    (!at.isIndirect() || !at.computed[dim]));
+      });
+      parallel |= always;
+    }
+    if (parallel) {
+      llvm::erase(nest.serial, counter);
+      nest.loops.push_back(counter);
+    }
+  }
+  program.nests.push_back(std::move(nest));
+}
+
+void Tracer::trace(cf::AssertOp op) {
+  Check check = checkOf(op);
+  if (readsMemory(check.condition))
+    program.nests.emplace_back(op.getLoc()).checks.push_back(check);
+  else
+    program.preconditions.push_back(check);
+}
+
+void Tracer::trace(func::ReturnOp op) {
+  auto function = op->getParentOfType<func::FuncOp>();
+  std::list<Nest> updates;
+  for (auto [position, value] : llvm::enumerate(op.getOperands())) {
+    Buffer *result = reader.duplicate(value);
+    auto updated =
+        function.getResultAttrOfType<IntegerAttr>(position, "linstock.updates");
+    if (!updated) {
+      result->home = Buffer::Home::Result;
+      result->position = program.results.size();
+      result->makeRowMajor();
+      program.results.push_back(result);
+      continue;
+    }
+    // Arguments are written last, when nothing needs their old values.
+    Buffer *argument = program.arguments[updated.getInt()];
+    Nest &update = updates.emplace_back(value.getLoc());
+    Indices indices = update.addLoops(argument->shape);
+    update.stores.push_back({{argument, indices}, makeLoad({result, indices})});
+    update.overwrites = true;
+  }
+  program.nests.splice(program.nests.end(), updates);
+}
+
+LogicalResult trace(func::FuncOp function, Program &program) {
+  return Tracer(program).run(function);
+}
+
+} // namespace mlir::linstock::codegen

@@ -1,0 +1,49 @@
+// Decides what is computed once, when weights are prepared, and what of that
+// the executable keeps.
+
+#include "Codegen/Nest/Stages.h"
+
+namespace mlir::linstock::codegen {
+
+void hoistConstants(Program &program) {
+  for (Buffer &buffer : program.buffers)
+    buffer.isConstant |= buffer.home == Buffer::Home::Temporary;
+  // Writers come before readers, so one pass finds all that varies.
+  for (Nest &nest : program.nests) {
+    bool varies = !nest.checks.empty() || nest.usesDynamicSizes();
+    nest.forEachAccess(
+        [&](const Access &access) { varies |= !access.buffer->isConstant; });
+    for (Store &store : nest.stores)
+      store.access.buffer->isConstant &= !varies;
+  }
+  program.nests.sort([](const Nest &a, const Nest &b) {
+    return a.isConstant() && !b.isConstant();
+  });
+}
+
+void ownWeights(Program &program) {
+  DenseMap<Buffer *, Buffer *> copies;
+  for (Nest &nest : program.nests) {
+    if (nest.isConstant())
+      continue;
+    nest.rewriteAccesses([&](Access &access) {
+      Buffer *source = access.buffer;
+      if (source->isConstant && source->home == Buffer::Home::Temporary)
+        source->home = Buffer::Home::Weight;
+      if (source->home != Buffer::Home::Constant)
+        return;
+      Buffer *&owned = copies[source];
+      if (!owned) {
+        owned = &program.buffers.emplace_back(*source);
+        owned->home = Buffer::Home::Weight;
+        Nest &copy = program.nests.emplace_front(nest.loc);
+        Indices indices =
+            delinearize(copy.addLoops(source->size()).front(), source->shape);
+        copy.stores.push_back({{owned, indices}, makeLoad({source, indices})});
+      }
+      access.buffer = owned;
+    });
+  }
+}
+
+} // namespace mlir::linstock::codegen

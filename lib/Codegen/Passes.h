@@ -1,0 +1,37 @@
+#ifndef LINSTOCK_CODEGEN_PASSES_H
+#define LINSTOCK_CODEGEN_PASSES_H
+
+#include "Dialect/Tile/TileOps.h"
+#include "Support/Target.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::linstock::codegen {
+
+#define GEN_PASS_DECL
+#include "Codegen/Passes.h.inc"
+
+/// Linalg on tensors to tile kernels, each different one once.
+void buildLinalgToTiles(OpPassManager &passes, StringRef target);
+
+/// Tile kernels, wherever they came from, to the LLVM dialect.
+void buildTilesToLLVM(OpPassManager &passes, StringRef target);
+
+void registerPassesAndPipelines();
+
+/// For passes: looks a target up, and reports at `op` if there is none.
+std::optional<Target> findTarget(Operation *op, StringRef name);
+
+/// The module's one public function, if code can be generated for its type.
+FailureOr<func::FuncOp> findEntry(ModuleOp module);
+
+} // namespace mlir::linstock::codegen
+
+#endif // LINSTOCK_CODEGEN_PASSES_H

@@ -1,0 +1,57 @@
+#ifndef LINSTOCK_CODEGEN_PASSES_TD
+#define LINSTOCK_CODEGEN_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+defvar TargetOption = Option<"targetName", "target", "std::string", [{"cpu"}],
+                             "The machine to generate code for">;
+
+def LinalgToTiles : Pass<"linalg-to-tiles", "ModuleOp"> {
+  let summary = "Fuse Linalg on tensors, and cut it into tile kernels";
+  let description = [{
+    Replaces the module's one public function by kernels, and by the entry
+    points of the C ABI that launch them. It chooses layouts, packs operands,
+    hoists work on constants and plans the arena.
+  }];
+  let options = [TargetOption];
+  let dependentDialects = [
+    "arith::ArithDialect", "math::MathDialect", "scf::SCFDialect",
+    "tensor::TensorDialect", "tile::TileDialect"
+  ];
+}
+
+def TilesToVectors : Pass<"tiles-to-vectors", "func::FuncOp"> {
+  let summary = "Unroll tiles into the target's own vectors";
+  let options = [TargetOption];
+  let dependentDialects = [
+    "arith::ArithDialect", "LLVM::LLVMDialect", "scf::SCFDialect",
+    "vector::VectorDialect"
+  ];
+}
+
+def InlineMath : Pass<"inline-math", "func::FuncOp"> {
+  let summary = "Replace common f32 functions by polynomials that vectorise";
+  let dependentDialects = [
+    "arith::ArithDialect", "math::MathDialect", "vector::VectorDialect"
+  ];
+}
+
+def TilesToABI : Pass<"tiles-to-abi", "ModuleOp"> {
+  let summary = "Give functions the signature and the services of the C ABI";
+  let description = [{
+    Needs vectors in place of tiles, and branches in place of `scf`.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "cf::ControlFlowDialect", "LLVM::LLVMDialect"
+  ];
+}
+
+def VectorsToLLVM : Pass<"vectors-to-llvm", "ModuleOp"> {
+  let summary = "Convert what is left to the LLVM dialect";
+  let dependentDialects = [
+    "arith::ArithDialect", "func::FuncDialect", "LLVM::LLVMDialect",
+    "ub::UBDialect", "vector::VectorDialect"
+  ];
+}
+
+#endif // LINSTOCK_CODEGEN_PASSES_TD
