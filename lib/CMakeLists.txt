@@ -1,6 +1,7 @@
 add_library(Linstock SHARED)
 target_link_libraries(Linstock PUBLIC MLIR LLVM)
 target_link_options(Linstock PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
+target_compile_definitions(Linstock PRIVATE LINSTOCK_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")
 target_precompile_headers(Linstock PRIVATE Support/Precompiled.h)
 
 add_subdirectory(Support)

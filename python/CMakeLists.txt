@@ -5,9 +5,11 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
   native/Bindings.cpp
+  native/ExecutableBindings.cpp
   native/ModuleBindings.cpp
+  native/Tensors.cpp
 )
-target_link_libraries(_native PRIVATE Linstock)
+target_link_libraries(_native PRIVATE Linstock LinstockRuntime)
 
 # A checkout is imported in place, so the module goes beside its package.
 if(NOT SKBUILD)

@@ -1,6 +1,7 @@
 linstock_sources(
   Diagnostics.cpp
   Module.cpp
+  NativeProgram.cpp
   Pipelines.cpp
   Registration.cpp
 )

@@ -1,5 +1,6 @@
 #include "Driver/Registration.h"
 
+#include "Codegen/Passes.h"
 #include "Dialect/Core/CoreOps.h"
 #include "Dialect/Torch/TorchOps.h"
 #include "Driver/Pipelines.h"
@@ -13,6 +14,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
 #include <mutex>
@@ -24,8 +27,10 @@ void registerDialects(DialectRegistry &registry) {
       .insert<affine::AffineDialect, arith::ArithDialect,
               cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
               math::MathDialect, scf::SCFDialect, tensor::TensorDialect,
-              core::CoreDialect, torch::TorchDialect>();
+              core::CoreDialect, tile::TileDialect, torch::TorchDialect>();
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
 }
 
 void registerPasses() {
@@ -33,6 +38,7 @@ void registerPasses() {
   std::call_once(once, [] {
     registerTransformsPasses();
     registerFrontendPipelines();
+    codegen::registerPassesAndPipelines();
   });
 }
 

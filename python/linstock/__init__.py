@@ -1,20 +1,22 @@
 """An MLIR compiler for PyTorch models."""
 
 import importlib
-from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from linstock._errors import CompileError
 from linstock._module import Module, OutputType
 
 if TYPE_CHECKING:
     from linstock import fx
+    from linstock._executable import Executable, compile
 
-__all__ = ["CompileError", "Module", "OutputType", "fx"]
+__all__ = ["CompileError", "Executable", "Module", "OutputType", "compile", "fx"]
 
 
-def __getattr__(name: str) -> ModuleType:
-    # This imports PyTorch, which running a saved model does not need.
+def __getattr__(name: str) -> Any:
+    # These import PyTorch, which running a saved model does not need.
     if name == "fx":
         return importlib.import_module("linstock.fx")
+    if name in ("Executable", "compile"):
+        return getattr(importlib.import_module("linstock._executable"), name)
     raise AttributeError(f"module 'linstock' has no attribute {name!r}")

@@ -13,3 +13,36 @@ class Module:
 
 def ops_with_rules() -> list[str]: ...
 def has_schema(name: str) -> bool: ...
+
+class TensorSpec:
+    name: str
+    is_written: bool
+
+class Site:
+    kernel: str
+    lines: list[str]
+
+class Signature:
+    arguments: list[TensorSpec]
+    weight_bytes: int
+    sites: list[Site]
+
+class Timing:
+    site: int
+    flops: int
+    bytes: int
+    seconds: float
+
+class Program:
+    signature: Signature
+    runs_on_host: bool
+    @staticmethod
+    def build(linalg: Module, target: str) -> Program: ...
+    def llvm(self) -> str: ...
+    def assembly(self) -> str: ...
+    def load(self, threads: int) -> Executable: ...
+
+class Executable:
+    arena_bytes: int
+    def run(self, capsules: list[object]) -> list[object]: ...
+    def profile(self, capsules: list[object]) -> list[Timing]: ...

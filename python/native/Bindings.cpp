@@ -15,4 +15,5 @@ void mlir::linstock::raiseIfFailed(llvm::Error error) {
 NB_MODULE(_native, m) {
   m.doc() = "Linstock's compiler and runtime. Private.";
   mlir::linstock::bindModule(m);
+  mlir::linstock::bindExecutable(m);
 }

@@ -1,0 +1,145 @@
+#include "Driver/NativeProgram.h"
+
+#include "Codegen/Passes.h"
+#include "Driver/Diagnostics.h"
+#include "runtime/abi.h"
+
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::linstock {
+
+namespace runtime = ::linstock::runtime;
+
+/// For tensors that don't say which PyTorch dtype they have.
+static std::string defaultDtype(Type element) {
+  if (element.isInteger(1))
+    return "bool";
+  StringRef kind = element.isBF16()    ? "bfloat"
+                   : element.isFloat() ? "float"
+                                       : "int";
+  return (kind + Twine(8 * tile::getByteWidth(element))).str();
+}
+
+static runtime::TensorSpec describe(Type type, DictionaryAttr attributes,
+                                    const Twine &defaultName) {
+  auto text = [&](StringRef key, std::string otherwise) {
+    auto value = attributes ? attributes.getAs<StringAttr>(key) : nullptr;
+    return value ? value.str() : std::move(otherwise);
+  };
+  auto tensor = cast<RankedTensorType>(type);
+  runtime::TensorSpec spec{
+      text("linstock.name", defaultName.str()),
+      text("linstock.dtype", defaultDtype(tensor.getElementType())),
+      tile::getByteWidth(tensor.getElementType()), tensor.getShape()};
+  llvm::replace(spec.shape, ShapedType::kDynamic,
+                runtime::TensorSpec::kDynamic);
+  return spec;
+}
+
+LogicalResult NativeProgram::readEntry() {
+  FailureOr<func::FuncOp> entry = codegen::findEntry(tiles.get());
+  if (failed(entry))
+    return failure();
+  for (auto [i, type] : llvm::enumerate(entry->getArgumentTypes()))
+    signature.arguments.push_back(
+        describe(type, entry->getArgAttrDict(i), "arg" + Twine(i)));
+  for (auto [i, type] : llvm::enumerate(entry->getResultTypes())) {
+    if (auto updated =
+            entry->getResultAttrOfType<IntegerAttr>(i, "linstock.updates"))
+      signature.arguments[updated.getInt()].isWritten = true;
+    else
+      signature.results.push_back(
+          describe(type, entry->getResultAttrDict(i), "result" + Twine(i)));
+  }
+  return success();
+}
+
+llvm::Expected<std::vector<const void *>> NativeProgram::getConstants() {
+  std::vector<const void *> pointers;
+  for (Attribute value : constants) {
+    auto type = cast<ShapedType>(cast<TypedAttr>(value).getType());
+    ArrayRef<char> data;
+    if (auto resource = dyn_cast<DenseResourceElementsAttr>(value))
+      data = resource.getData();
+    else if (auto dense = dyn_cast<DenseElementsAttr>(value))
+      data = type.getElementType().isInteger(1)
+                 ? ArrayRef(unpacked.emplace_back(dense.value_begin<bool>(),
+                                                  dense.value_end<bool>()))
+                 : dense.getRawData();
+    if (std::ssize(data) !=
+        type.getNumElements() * tile::getByteWidth(type.getElementType()))
+      return llvm::createStringError(
+          "the module lacks the data of a constant: was it printed with its "
+          "weights left out?");
+    pointers.push_back(data.data());
+  }
+  return pointers;
+}
+
+static void collectLines(Location loc, std::vector<std::string> &lines) {
+  if (auto fused = dyn_cast<FusedLoc>(loc)) {
+    for (Location part : fused.getLocations())
+      collectLines(part, lines);
+  } else if (auto stack = getCallStack(loc); !stack.empty()) {
+    std::string line =
+        (stack[0].getFilename().strref() + ":" + Twine(stack[0].getLine()))
+            .str();
+    if (!llvm::is_contained(lines, line))
+      lines.push_back(line);
+  }
+}
+
+void NativeProgram::readLaunches() {
+  signature.isParallel = false;
+  tiles.get().walk([&](tile::LaunchOp launch) {
+    runtime::Site &site =
+        signature.sites.emplace_back(launch.getKernel().str());
+    collectLines(launch.getLoc(), site.lines);
+    auto atMost = [](Value value) {
+      return getConstantIntValue(value).value_or(INT32_MAX);
+    };
+    if (launch->getParentOfType<func::FuncOp>().getName() == LINSTOCK_RUN)
+      signature.isParallel |= runtime::isWorthSharing(
+          atMost(launch.getGrid()), atMost(launch.getFlops()),
+          atMost(launch.getBytes()));
+  });
+}
+
+llvm::Expected<NativeProgram> NativeProgram::build(const Module &linalg,
+                                                   StringRef targetName) {
+  llvm::Expected<Target> target = Target::lookup(targetName);
+  if (!target)
+    return target.takeError();
+  NativeProgram program(linalg.clone(), targetName, *target);
+  MLIRContext *context = linalg.get().getContext();
+  if (llvm::Error error =
+          captureErrors(context, [&] { return program.readEntry(); }))
+    return error;
+  if (llvm::Error error = program.tiles.run([&](OpPassManager &passes) {
+        codegen::buildLinalgToTiles(passes, targetName);
+      }))
+    return error;
+  ModuleOp module = program.tiles.get();
+  program.constants = cast<ArrayAttr>(module->removeAttr(tile::kConstantsAttr));
+  program.signature.weightBytes =
+      cast<IntegerAttr>(module->removeAttr(tile::kWeightBytesAttr)).getInt();
+  program.readLaunches();
+  return program;
+}
+
+llvm::Expected<std::string> NativeProgram::emit(cpu::Output output) const {
+  Module lowered = tiles.clone();
+  if (llvm::Error error = lowered.run([&](OpPassManager &passes) {
+        codegen::buildTilesToLLVM(passes, targetName);
+      }))
+    return error;
+  return cpu::emit(lowered.get(), target, output);
+}
+
+llvm::Expected<std::string> NativeProgram::link() const {
+  llvm::Expected<std::string> object = emit(cpu::Output::Object);
+  return object ? cpu::link(*object) : std::move(object);
+}
+
+} // namespace mlir::linstock

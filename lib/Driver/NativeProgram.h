@@ -1,0 +1,47 @@
+#ifndef LINSTOCK_DRIVER_NATIVEPROGRAM_H
+#define LINSTOCK_DRIVER_NATIVEPROGRAM_H
+
+#include "Driver/Module.h"
+#include "Target/CPU/CPUBackend.h"
+#include "runtime/Signature.h"
+
+namespace mlir::linstock {
+
+/// A program as tile kernels for one target, and what it takes to run them.
+class NativeProgram {
+public:
+  /// `linalg` is Linalg on tensors, with one public function.
+  static llvm::Expected<NativeProgram> build(const Module &linalg,
+                                             StringRef target);
+
+  const ::linstock::runtime::Signature &getSignature() const {
+    return signature;
+  }
+  bool runsOnHost() const { return target.runsOnHost(); }
+
+  llvm::Expected<std::string> emit(cpu::Output output) const;
+  /// The bytes of a shared library with the C ABI.
+  llvm::Expected<std::string> link() const;
+  /// What `linstock_prepare` is to be given.
+  llvm::Expected<std::vector<const void *>> getConstants();
+
+private:
+  NativeProgram(Module tiles, StringRef targetName, Target target)
+      : tiles(std::move(tiles)), targetName(targetName),
+        target(std::move(target)) {}
+
+  LogicalResult readEntry();
+  void readLaunches();
+
+  Module tiles;
+  std::string targetName;
+  Target target;
+  ::linstock::runtime::Signature signature;
+  ArrayAttr constants;
+  /// Constants that MLIR does not hold as they lie in memory.
+  std::vector<std::vector<char>> unpacked;
+};
+
+} // namespace mlir::linstock
+
+#endif // LINSTOCK_DRIVER_NATIVEPROGRAM_H

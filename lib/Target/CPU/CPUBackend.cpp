@@ -1,0 +1,119 @@
+#include "Target/CPU/CPUBackend.h"
+
+#include "Support/TemporaryFile.h"
+
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace mlir::linstock::cpu {
+
+static llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
+createMachine(const Target &target) {
+  [[maybe_unused]] static const bool isInitialized = [] {
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    return true;
+  }();
+  llvm::Triple triple(target.triple);
+  std::string problem;
+  const llvm::Target *found =
+      llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (!found)
+    return llvm::createStringError(problem);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
+  return std::unique_ptr<llvm::TargetMachine>(found->createTargetMachine(
+      triple, target.cpu, target.features, options, llvm::Reloc::PIC_));
+}
+
+/// Kernels come unrolled and vectorised, so they need only tidying.
+static llvm::Error optimize(llvm::Module &module,
+                            llvm::TargetMachine &machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager calls;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(calls);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, calls, modules);
+
+  llvm::FunctionPassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(
+          passes, "adce,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+                  "loop-mssa(loop-rotate,licm),early-cse,simplifycfg"))
+    return error;
+  for (llvm::Function &function : module)
+    if (!function.isDeclaration() && !function.hasOptNone())
+      passes.run(function, functions);
+  return llvm::Error::success();
+}
+
+llvm::Expected<std::string> emit(ModuleOp module, const Target &target,
+                                 Output output) {
+  auto machine = createMachine(target);
+  if (!machine)
+    return machine.takeError();
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> translated =
+      translateModuleToLLVMIR(module, context, "linstock");
+  if (!translated)
+    return llvm::createStringError("internal error: cannot make LLVM IR");
+  translated->setTargetTriple((*machine)->getTargetTriple());
+  translated->setDataLayout((*machine)->createDataLayout());
+  if (llvm::Error error = optimize(*translated, **machine))
+    return error;
+
+  SmallString<0> bytes;
+  llvm::raw_svector_ostream os(bytes);
+  if (output == Output::LLVM) {
+    os << *translated;
+    return std::string(bytes);
+  }
+  llvm::legacy::PassManager passes;
+  if ((*machine)->addPassesToEmitFile(
+          passes, os, nullptr,
+          output == Output::Object ? llvm::CodeGenFileType::ObjectFile
+                                   : llvm::CodeGenFileType::AssemblyFile))
+    return llvm::createStringError("LLVM cannot emit code for " +
+                                   target.triple);
+  passes.run(*translated);
+  return std::string(bytes);
+}
+
+llvm::Expected<std::string> link(StringRef object) {
+  auto linker = llvm::sys::findProgramByName("ld.lld", {LINSTOCK_LLVM_TOOLS});
+  if (!linker)
+    linker = llvm::sys::findProgramByName("ld.lld");
+  if (!linker)
+    return llvm::createStringError(
+        "cannot find the linker ld.lld: install lld-22, or put it on PATH");
+
+  TemporaryFile input, library, log;
+  if (llvm::Error error =
+          llvm::joinErrors(input.create(object),
+                           llvm::joinErrors(library.create(), log.create())))
+    return error;
+  std::string problem;
+  if (llvm::sys::ExecuteAndWait(*linker,
+                                {*linker, "-shared", "--threads=1",
+                                 input.path(), "-o", library.path()},
+                                std::nullopt, {"", log.path(), log.path()}, 0,
+                                0, &problem) == 0)
+    return library.read();
+  llvm::Expected<std::string> printed = log.read();
+  if (!printed)
+    return printed;
+  return llvm::createStringError("linking failed: " + problem + *printed);
+}
+
+} // namespace mlir::linstock::cpu

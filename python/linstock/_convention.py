@@ -1,0 +1,100 @@
+"""How a call's Python arguments and results map to the entry function's tensors."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from linstock._importer import ImportedProgram
+
+
+class Convention(Protocol):
+    def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]: ...
+
+    def unflatten(self, results: list[Any]) -> Any: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class FunctionConvention:
+    """Of an IR function: tensors in, and a tensor or a tuple of them out."""
+
+    names: Sequence[str]
+
+    def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
+        if kwargs or len(args) != len(self.names):
+            raise TypeError(
+                f"expected {len(self.names)} positional arguments ({', '.join(self.names)}), "
+                f"got {_count(args, kwargs)}"
+            )
+        return args
+
+    def unflatten(self, results: list[Any]) -> Any:
+        return results[0] if len(results) == 1 else tuple(results)
+
+
+class ModelConvention:
+    """Of an exported model: the structures that it was exported with."""
+
+    def __init__(self, program: ImportedProgram) -> None:
+        self._inputs, self._outputs = program.inputs, program.outputs
+        self._input_spec, self._output_spec = program.input_spec, program.output_spec
+        self._positional, keywords = program.input_spec.children()
+        self._keywords: list[str] = keywords.context
+        # Most calls are of these kinds, which need no tree walked.
+        self._takes_tensors = all(leaf.kind == "tensor" for leaf in self._inputs) and all(
+            child.is_leaf() for child in (*self._positional.children(), *keywords.children())
+        )
+        self._returns_tensors = all(leaf.kind == "tensor" for leaf in self._outputs)
+        self._returns_leaf = program.output_spec.is_leaf()
+        self._count = self._positional.num_children
+
+    def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
+        if len(args) != self._count or (
+            (kwargs or self._keywords) and kwargs.keys() != set(self._keywords)
+        ):
+            names = ", ".join(leaf.name for leaf in self._inputs)
+            expected = _count(range(self._count), self._keywords)
+            raise TypeError(f"expected {expected} ({names}), got {_count(args, kwargs)}")
+        if self._takes_tensors:
+            return (*args, *(kwargs[name] for name in self._keywords)) if kwargs else args
+
+        try:
+            leaves = self._input_spec.flatten_up_to((args, kwargs))
+        except ValueError as error:
+            raise TypeError(
+                f"the arguments are not nested as they were compiled: {error}"
+            ) from None
+        tensors = []
+        for leaf, value in zip(self._inputs, leaves, strict=True):
+            if leaf.kind == "tensor":
+                tensors.append(value)
+            elif type(value) is not type(leaf.value):
+                raise TypeError(
+                    f"argument {leaf.name!r}: expected {type(leaf.value).__name__}, "
+                    f"got {type(value).__name__}"
+                )
+            elif repr(value) != repr(leaf.value):
+                raise ValueError(
+                    f"argument {leaf.name!r}: compiled for the value {leaf.value!r}, got {value!r}"
+                )
+        return tensors
+
+    def unflatten(self, results: list[Any]) -> Any:
+        if not self._returns_tensors:
+            tensors = iter(results)
+            results = [
+                leaf.value
+                if leaf.kind == "constant"
+                else next(tensors).item()
+                if leaf.kind == "scalar"
+                else next(tensors)
+                for leaf in self._outputs
+            ]
+        return results[0] if self._returns_leaf else self._output_spec.unflatten(results)
+
+
+def _count(args: Sequence[Any], keywords: Any) -> str:
+    text = f"{len(args)} positional argument{'' if len(args) == 1 else 's'}"
+    return f"{text} and the keywords {', '.join(keywords)}" if keywords else text

@@ -1,0 +1,107 @@
+#include "Bindings.h"
+#include "Tensors.h"
+
+#include "Driver/NativeProgram.h"
+#include "Support/TemporaryFile.h"
+#include "runtime/Workers.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+namespace nb = nanobind;
+
+namespace mlir::linstock {
+
+static void translateError(const std::exception_ptr &thrown, void *) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const runtime::Error &error) {
+    PyErr_SetString(error.status == LINSTOCK_VALUE_ERROR    ? PyExc_ValueError
+                    : error.status == LINSTOCK_INDEX_ERROR  ? PyExc_IndexError
+                    : error.status == LINSTOCK_MEMORY_ERROR ? PyExc_MemoryError
+                    : error.status == LINSTOCK_TYPE_ERROR ? PyExc_TypeError
+                                                          : PyExc_RuntimeError,
+                    error.what());
+  }
+}
+
+static std::unique_ptr<runtime::Executable> load(NativeProgram &program,
+                                                 int threads) {
+  TemporaryFile library;
+  raiseIfFailed(library.create(valueOrRaise(program.link())));
+  runtime::shareOpenMPThreads();
+  return std::make_unique<runtime::Executable>(
+      library.path().str(), program.getSignature(),
+      valueOrRaise(program.getConstants()), threads);
+}
+
+static nb::list run(runtime::Executable &executable, const nb::list &capsules,
+                    std::vector<runtime::Timing> *profile) {
+  SmallVector<runtime::Argument, 8> arguments;
+  for (nb::handle capsule : capsules)
+    arguments.push_back(asArgument(capsule));
+  std::vector<runtime::Result> results;
+  {
+    nb::gil_scoped_release released;
+    results = executable.run(arguments, profile);
+  }
+  nb::list list;
+  for (auto [result, spec] :
+       llvm::zip(results, executable.getSignature().results))
+    list.append(asCapsule(std::move(result), spec.dtype));
+  return list;
+}
+
+void bindExecutable(nb::module_ &m) {
+  using namespace runtime;
+  nb::register_exception_translator(translateError);
+
+  nb::class_<TensorSpec>(m, "TensorSpec")
+      .def_ro("name", &TensorSpec::name)
+      .def_ro("is_written", &TensorSpec::isWritten);
+  nb::class_<Site>(m, "Site")
+      .def_ro("kernel", &Site::kernel)
+      .def_ro("lines", &Site::lines);
+  nb::class_<Signature>(m, "Signature")
+      .def_ro("arguments", &Signature::arguments)
+      .def_ro("weight_bytes", &Signature::weightBytes)
+      .def_ro("sites", &Signature::sites);
+  nb::class_<Timing>(m, "Timing")
+      .def_ro("site", &Timing::site)
+      .def_ro("flops", &Timing::flops)
+      .def_ro("bytes", &Timing::bytes)
+      .def_ro("seconds", &Timing::seconds);
+
+  nb::class_<NativeProgram>(m, "Program")
+      .def_static("build",
+                  [](const Module &linalg, const std::string &target) {
+                    return valueOrRaise(NativeProgram::build(linalg, target));
+                  })
+      .def_prop_ro("signature", &NativeProgram::getSignature,
+                   nb::rv_policy::copy)
+      .def_prop_ro("runs_on_host", &NativeProgram::runsOnHost)
+      .def("llvm",
+           [](const NativeProgram &self) {
+             return valueOrRaise(self.emit(cpu::Output::LLVM));
+           })
+      .def("assembly",
+           [](const NativeProgram &self) {
+             return valueOrRaise(self.emit(cpu::Output::Assembly));
+           })
+      .def("load", load);
+
+  nb::class_<Executable>(m, "Executable")
+      .def_prop_ro("arena_bytes", &Executable::arenaBytes)
+      .def("run",
+           [](Executable &self, const nb::list &capsules) {
+             return run(self, capsules, nullptr);
+           })
+      .def("profile", [](Executable &self, const nb::list &capsules) {
+        std::vector<Timing> timings;
+        run(self, capsules, &timings);
+        return timings;
+      });
+}
+
+} // namespace mlir::linstock
