@@ -36,6 +36,8 @@ public:
     b.setInsertionPoint(op);
     if (auto check = dyn_cast<core::AssertOp>(op))
       return lowerAssert(check);
+    if (auto size = dyn_cast<tensor::DimOp>(op))
+      return record(size);
     bool isSized = op->hasTrait<core::Sized>();
     if (!isSized && !isElementwiseOnTensors(op))
       return;
@@ -70,10 +72,23 @@ private:
   }
 
   Sizes sizesOf(Value tensor) {
-    auto found = knownSizes.find(tensor);
-    return found != knownSizes.end()
-               ? found->second
-               : tensor::getMixedSizes(b, b.getLoc(), tensor);
+    if (auto found = knownSizes.find(tensor); found != knownSizes.end())
+      return found->second;
+    Sizes shape;
+    for (int64_t dim :
+         llvm::seq(cast<ShapedType>(tensor.getType()).getRank())) {
+      Value size = measuredSizes.lookup({tensor, dim});
+      shape.push_back(size ? size
+                           : tensor::getMixedSize(b, b.getLoc(), tensor, dim));
+    }
+    return shape;
+  }
+
+  /// Remembers a size of an argument, if every later op can use it.
+  void record(tensor::DimOp op) {
+    std::optional<int64_t> dim = op.getConstantIndex();
+    if (dim && op->getBlock() == op.getSource().getParentBlock())
+      measuredSizes.try_emplace({op.getSource(), *dim}, op);
   }
 
   /// The value of every element of `tensor` as a scalar, or null.
@@ -359,6 +374,7 @@ private:
   RankedTensorType type;
   Sizes sizes;
   DenseMap<Value, Sizes> knownSizes;
+  DenseMap<std::pair<Value, int64_t>, Value> measuredSizes;
   DenseMap<Value, TypedAttr> splats;
 };
 

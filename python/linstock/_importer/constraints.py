@@ -60,8 +60,9 @@ def find_constraints(program: ExportedProgram, example: Example | None) -> Const
         stated = program.range_constraints.get(symbol, env.var_to_range[symbol])
         ranges[symbol] = (max(int(stated.lower), 2), int(min(stated.upper, UNBOUNDED)))
     # A minimum of 2 is export's own, unless the user asked for it.
-    asked = pytree.tree_leaves(example.dynamic_shapes) if example else []
-    floor = 1 if any(getattr(dim, "min", None) == 2 for dim in asked) else 2
+    dims = pytree.tree_leaves(example.dynamic_shapes) if example else []
+    asked = [getattr(getattr(dim, "root", dim), "min", None) for dim in dims]
+    floor = 1 if 2 in asked else 2
     candidates = [
         symbol
         for symbol in symbols

@@ -131,4 +131,5 @@ def _decompose(
         return program
     table = {op: rule for op, rule in _default_table().items() if op_name(op) not in kept}
     table |= {op: rule for op, rule in requested.items() if op_name(op) not in legal_ops}
-    return program.run_decompositions(table)
+    decomposed: ExportedProgram = program.run_decompositions(table)
+    return decomposed

@@ -10,7 +10,7 @@ from torch.fx import Node
 from linstock import _native
 from linstock._importer import syntax
 from linstock._importer.constraints import expression
-from linstock._importer.export import IGNORED_OPS, op_name
+from linstock._importer.export import op_name
 from linstock._importer.sizes import Sizes
 from linstock._importer.writer import Value, Writer
 
@@ -49,7 +49,8 @@ class GraphTranslator:
         elif target is torch.ops.aten._assert_scalar.default:
             self._sizes.require(expression(traced(node.args[0])))
         elif isinstance(target, OpOverload):
-            if op_name(target) not in IGNORED_OPS and target is not torch.ops.aten.sym_size.int:
+            is_size = target is torch.ops.aten.sym_size.int
+            if not (is_size and self._sizes.follows_from_inputs(expression(traced(node)))):
                 self._results[node] = self._call(node, target)
         elif not isinstance(traced(node), _NUMBERS):
             raise syntax.UnsupportedError("it is not a PyTorch operator")

@@ -53,6 +53,9 @@ class Sizes:
         for guard in constraints.guards:
             self.require(guard)
 
+    def follows_from_inputs(self, size: sympy.Basic) -> bool:
+        return bool(size.free_symbols <= self._symbols.keys())
+
     def define(self, size: sympy.Basic, value: Value) -> None:
         """Records a number that an operator gave."""
         self._known.setdefault(size, value)

@@ -37,6 +37,7 @@ def test_no_dimensions_and_no_elements():
         )
 
     assert_matches_eager(reduce, torch.tensor(-2.5), random(3, 0))
+    assert_matches_eager(lambda x: x.softmax(1), random(3, 0))
 
 
 def test_bfloat16_accumulates_in_float32():

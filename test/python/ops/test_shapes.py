@@ -1,5 +1,6 @@
 """Views, joins, padding, new tensors, and writes."""
 
+import pytest
 import torch
 import torch.nn.functional as F
 
@@ -63,6 +64,20 @@ def test_joining_dynamic_sizes():
         dynamic_shapes=(dynamic(0), dynamic(0)),
         other_args=[(random(1, 2), random(6, 2))],
     )
+
+
+def test_sizes_that_are_derived_from_one_symbol():
+    n = torch.export.Dim("n", min=1, max=9)
+    executable = assert_matches_eager(
+        lambda x, y: x[::2] + y[1:],
+        random(6),
+        random(4),
+        dynamic_shapes=({0: 2 * n}, {0: n + 1}),
+        other_args=[(random(10), random(6)), (random(2), random(2))],
+    )
+    for x, y, problem in [(7, 4, "of the form"), (6, 5, "relation to"), (20, 11, "at most 18")]:
+        with pytest.raises(ValueError, match=problem):
+            executable(random(x), random(y))
 
 
 def test_padding():

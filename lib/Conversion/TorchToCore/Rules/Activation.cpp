@@ -57,6 +57,8 @@ static Values softmax(Rewrite &op, bool takesLog) {
     dtype = DType::Float32;
   Value x =
       op.convert(op.convert(op.value("self"), dtype), getComputeType(dtype));
+  if (op.self().numel() == 0)
+    return {op.convert(x, dtype)};
   Argument dim = Arguments{op.dim()};
   Value shifted = op.call("sub.Tensor", {x, op.call("amax", {x, dim, true})});
   Value weights = op.call("exp", {shifted});

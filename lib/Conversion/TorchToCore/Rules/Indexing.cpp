@@ -156,6 +156,8 @@ static Datum gatherElements(Call &op) {
     return t.rank() ? t : reshape(t, {1});
   };
   Tensor x = atLeast1d(op.self()), index = atLeast1d(op["index"].tensor());
+  if (index.numel() == 0)
+    return convert(index, x.dtype);
   if (index.rank() != x.rank())
     refuse("the index must have the tensor's rank");
   SmallVector<Tensor> indices;
