@@ -1,4 +1,5 @@
 linstock_sources(
+  CodeCache.cpp
   Diagnostics.cpp
   Module.cpp
   NativeProgram.cpp

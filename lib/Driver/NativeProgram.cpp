@@ -1,6 +1,7 @@
 #include "Driver/NativeProgram.h"
 
 #include "Codegen/Passes.h"
+#include "Driver/CodeCache.h"
 #include "Driver/Diagnostics.h"
 #include "runtime/abi.h"
 
@@ -55,8 +56,8 @@ LogicalResult NativeProgram::readEntry() {
   return success();
 }
 
-llvm::Expected<std::vector<const void *>> NativeProgram::getConstants() {
-  std::vector<const void *> pointers;
+llvm::Expected<std::vector<ArrayRef<char>>> NativeProgram::getConstants() {
+  std::vector<ArrayRef<char>> all;
   for (Attribute value : constants) {
     auto type = cast<ShapedType>(cast<TypedAttr>(value).getType());
     ArrayRef<char> data;
@@ -72,9 +73,9 @@ llvm::Expected<std::vector<const void *>> NativeProgram::getConstants() {
       return llvm::createStringError(
           "the module lacks the data of a constant: was it printed with its "
           "weights left out?");
-    pointers.push_back(data.data());
+    all.push_back(data);
   }
-  return pointers;
+  return all;
 }
 
 static void collectLines(Location loc, std::vector<std::string> &lines) {
@@ -138,8 +139,14 @@ llvm::Expected<std::string> NativeProgram::emit(cpu::Output output) const {
 }
 
 llvm::Expected<std::string> NativeProgram::link() const {
-  llvm::Expected<std::string> object = emit(cpu::Output::Object);
-  return object ? cpu::link(*object) : std::move(object);
+  // The kernels hold no weights, so models that differ only in those share
+  // code.
+  std::string key = llvm::join_items('\n', target.triple, target.cpu,
+                                     target.features, tiles.print());
+  return getCachedCode(key, [&] {
+    llvm::Expected<std::string> object = emit(cpu::Output::Object);
+    return object ? cpu::link(*object) : std::move(object);
+  });
 }
 
 } // namespace mlir::linstock

@@ -23,7 +23,7 @@ public:
   /// The bytes of a shared library with the C ABI.
   llvm::Expected<std::string> link() const;
   /// What `linstock_prepare` is to be given.
-  llvm::Expected<std::vector<const void *>> getConstants();
+  llvm::Expected<std::vector<ArrayRef<char>>> getConstants();
 
 private:
   NativeProgram(Module tiles, StringRef targetName, Target target)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 
@@ -13,9 +14,10 @@ from linstock import _native
 from linstock._convention import Convention, FunctionConvention, ModelConvention
 from linstock._importer import Source, import_program
 from linstock._module import Module
+from linstock._profile import Profile, summarize
 from linstock._tensors import as_capsule, as_tensor, from_capsule, refuse_overlap, write_back
 
-T = TypeVar("T")
+_PROFILED_CALLS = 9
 _PHASES = ("torch", "core", "linalg-on-tensors", "llvm", "asm")
 
 
@@ -79,9 +81,10 @@ class Executable:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         values = self._convention.flatten(args, kwargs)
-        capsules, updates = self._invoke(_native.Executable.run, values)
-        results = [*map(from_capsule, capsules), *updates]
-        if values and not any(isinstance(value, torch.Tensor) for value in values):
+        tensors = list(map(as_tensor, values, self._names, self._is_written))
+        writes = self._written or self._state
+        results = self._run_with_writes(tensors, values) if writes else self._run(tensors)
+        if values and values[0] is not tensors[0] and not any(map(torch.is_tensor, values)):
             return self._convention.unflatten([result.numpy() for result in results])
         return self._convention.unflatten(results)
 
@@ -99,30 +102,43 @@ class Executable:
             return self._build(module).assembly()
         return str(module._lowered(phase))
 
+    def profile(self, *args: Any, **kwargs: Any) -> Profile:
+        """Times each kernel over several calls, which change neither the arguments nor the state."""
+        values = self._convention.flatten(args, kwargs)
+        tensors = list(map(as_tensor, values, self._names, self._is_written)) + self._state
+        capsules = [
+            as_capsule(tensor.clone() if is_written else tensor)
+            for tensor, is_written in zip(tensors, self._is_written, strict=True)
+        ]
+        code = self._loaded()
+        calls = [code.profile(capsules) for _ in range(_PROFILED_CALLS)]
+        kernels = summarize(calls, self._signature.sites, self._threads)
+        return Profile(kernels, self._signature.weight_bytes, code.arena_bytes)
+
     def _build(self, module: Module) -> _native.Program:
         return _native.Program.build(module._lowered("linalg-on-tensors")._native, self._target)
 
-    def _invoke(
-        self, method: Callable[[_native.Executable, list[object]], T], values: Sequence[Any]
-    ) -> tuple[T, Sequence[torch.Tensor]]:
-        """Returns what `method` does, and the updates that the caller is to be given."""
+    def _loaded(self) -> _native.Executable:
         if self._code is None:
             raise RuntimeError(f"this machine can't run code that is compiled for {self._target}")
-        tensors = list(map(as_tensor, values, self._names, self._is_written))
+        return self._code
+
+    def _run(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
+        return list(map(from_capsule, self._loaded().run(list(map(as_capsule, tensors)))))
+
+    def _run_with_writes(
+        self, tensors: list[torch.Tensor], values: Sequence[Any]
+    ) -> list[torch.Tensor]:
         for i in self._written:
             if not self._returns_updates:
                 refuse_overlap(tensors, i, self._names)
             if self._returns_updates or not tensors[i].is_contiguous() or tensors[i].is_neg():
                 tensors[i] = tensors[i].clone(memory_format=torch.contiguous_format)
-
-        if self._state:
-            with self._state_lock:
-                outcome = method(self._code, list(map(as_capsule, tensors + self._state)))
-        else:
-            outcome = method(self._code, list(map(as_capsule, tensors)))
-
-        if self._returns_updates:
-            return outcome, [tensors[i] for i in self._written]
+        with self._state_lock if self._state else contextlib.nullcontext():
+            results = self._run(tensors + self._state)
         for i in self._written:
-            write_back(values[i], tensors[i])
-        return outcome, ()
+            if self._returns_updates:
+                results.append(tensors[i])
+            else:
+                write_back(values[i], tensors[i])
+        return results

@@ -3,6 +3,7 @@
 
 #include "Driver/NativeProgram.h"
 #include "Support/TemporaryFile.h"
+#include "runtime/Limits.h"
 #include "runtime/Workers.h"
 
 #include <nanobind/stl/string.h>
@@ -28,12 +29,14 @@ static void translateError(const std::exception_ptr &thrown, void *) {
 
 static std::unique_ptr<runtime::Executable> load(NativeProgram &program,
                                                  int threads) {
+  std::vector<const void *> constants;
+  for (ArrayRef<char> data : valueOrRaise(program.getConstants()))
+    constants.push_back(data.data());
   TemporaryFile library;
   raiseIfFailed(library.create(valueOrRaise(program.link())));
   runtime::shareOpenMPThreads();
   return std::make_unique<runtime::Executable>(
-      library.path().str(), program.getSignature(),
-      valueOrRaise(program.getConstants()), threads);
+      library.path().str(), program.getSignature(), constants, threads);
 }
 
 static nb::list run(runtime::Executable &executable, const nb::list &capsules,
@@ -56,6 +59,13 @@ static nb::list run(runtime::Executable &executable, const nb::list &capsules,
 void bindExecutable(nb::module_ &m) {
   using namespace runtime;
   nb::register_exception_translator(translateError);
+
+  m.def("measure_limits", [](int threads) {
+    shareOpenMPThreads();
+    Limits limits = measureLimits(threads);
+    return nb::make_tuple(limits.flopsPerSecond / 1e9,
+                          limits.bytesPerSecond / 1e9);
+  });
 
   nb::class_<TensorSpec>(m, "TensorSpec")
       .def_ro("name", &TensorSpec::name)
@@ -88,6 +98,18 @@ void bindExecutable(nb::module_ &m) {
       .def("assembly",
            [](const NativeProgram &self) {
              return valueOrRaise(self.emit(cpu::Output::Assembly));
+           })
+      .def("library",
+           [](const NativeProgram &self) {
+             std::string bytes = valueOrRaise(self.link());
+             return nb::bytes(bytes.data(), bytes.size());
+           })
+      .def("constants",
+           [](NativeProgram &self) {
+             nb::list list;
+             for (ArrayRef<char> data : valueOrRaise(self.getConstants()))
+               list.append(nb::bytes(data.data(), data.size()));
+             return list;
            })
       .def("load", load);
 
