@@ -41,9 +41,10 @@ static Tensor lowerLiteral(LiteralOp op, Emitter &emitter) {
                  dyn_cast<DenseResourceElementsAttr>(op.getValue())) {
     size_t bytes =
         type.getNumElements() * llvm::divideCeil(getBitWidth(dtype), 8);
-    if (resource.getData().size() != bytes)
-      refuse("its resource is missing, or has the wrong size",
-             "save the module with its weights");
+    // Lowering needs no data, so IR that was printed without it is fine.
+    if (resource.getRawHandle().getBlob() && resource.getData().size() != bytes)
+      refuse("its resource has the wrong size",
+             "save the module again, with its weights");
     value = DenseResourceElementsAttr::get(type, resource.getRawHandle());
   } else {
     refuse("only dense constants are supported");

@@ -27,12 +27,13 @@ func.func @sizes_that_never_match(%x: !torch.vtensor<[2,3],f32>) -> !torch.vtens
 
 // -----
 
-func.func @missing_weights() -> !torch.vtensor<[2],f32> {
-  // expected-error @+2 {{its resource is missing}}
-  // expected-note @+1 {{save the module with its weights}}
-  %0 = torch.vtensor.literal(dense_resource<absent> : tensor<2xf32>) : !torch.vtensor<[2],f32>
+func.func @short_weights() -> !torch.vtensor<[2],f32> {
+  // expected-error @+2 {{its resource has the wrong size}}
+  // expected-note @+1 {{save the module again}}
+  %0 = torch.vtensor.literal(dense_resource<short> : tensor<2xf32>) : !torch.vtensor<[2],f32>
   return %0 : !torch.vtensor<[2],f32>
 }
+{-# dialect_resources: { builtin: { short: "0x040000000000803F" } } #-}
 
 // -----
 
