@@ -20,9 +20,12 @@ linstock_sources(
   Nest/FormKernels.cpp
   Nest/Fuse.cpp
   Nest/Nest.cpp
+  Nest/Packer.cpp
   Nest/Reader.cpp
   Nest/Schedule.cpp
+  Nest/SplitReductions.cpp
   Nest/Trace.cpp
   Nest/Weights.cpp
+  Nest/Winograd.cpp
   Passes.cpp
 )

@@ -50,6 +50,8 @@ struct LinalgToTiles : impl::LinalgToTilesBase<LinalgToTiles> {
     hoistConstants(program);
     elideCopies(program);
     fuse(program);
+    applyWinograd(program, *target);
+    splitReductions(program);
     schedule(program, *target);
     ownWeights(program);
     emitProgram(module, program, formKernels(program, *target), *target);

@@ -41,6 +41,17 @@ static llvm::Expected<Target> hostTarget() {
 llvm::Expected<Target> Target::lookup(llvm::StringRef name) {
   if (name == "cpu")
     return hostTarget();
+  // For tests: the tile shapes of another target, in code that runs here.
+  if (llvm::StringRef other = name; other.consume_front("cpu-as-")) {
+    llvm::Expected<Target> host = hostTarget();
+    if (!host)
+      return host;
+    llvm::Expected<Target> target = lookup(other);
+    if (target)
+      std::tie(target->triple, target->cpu, target->features) =
+          std::tie(host->triple, host->cpu, host->features);
+    return target;
+  }
   if (name == "x86-64-v2")
     return Target{kX86, name.str(), "", 16, 16};
   if (name == "x86-64-v3")

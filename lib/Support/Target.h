@@ -23,6 +23,8 @@ struct Target {
   /// The largest cache that a core has to itself.
   int64_t cacheBytes = 512 << 10;
   int64_t cacheLineBytes = 64;
+  /// How many f32 multiply-adds take as long as fetching an f32 from memory.
+  int64_t multiplyAddsPerWeight = 16;
 
   /// How many elements the vectoriser puts in one vector.
   int64_t lanes() const { return vectorBytes / 4; }

@@ -34,8 +34,8 @@ private:
   void emitLoops(const Nest &nest, ArrayRef<SymInt> loops, const Tile &tile);
   void emitRowTile(const Nest &nest, Tile tile, const SymInt &rowTile);
   void emitLanes(const Nest &nest, Tile tile, const SymInt &rowTile);
-  std::optional<SymInt> prefetchOf(const Nest &nest, const Tile &tile,
-                                   const SymInt &rowTile);
+  std::optional<Prefetch> prefetchOf(const Nest &nest, const Tile &tile,
+                                     const SymInt &rowTile);
 
   FunctionEmitter &function;
   const Kernel &kernel;
@@ -107,9 +107,9 @@ SymInt KernelEmitter::decodePoint(Value point) {
 
 /// Weights come from memory. While the rows pass over one block of panels they
 /// each fetch their share of the next, so that it is in cache when it is due.
-std::optional<SymInt> KernelEmitter::prefetchOf(const Nest &nest,
-                                                const Tile &tile,
-                                                const SymInt &rowTile) {
+std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
+                                                  const Tile &tile,
+                                                  const SymInt &rowTile) {
   const Buffer *panels = nest.schedule.panels;
   if (!panels || !panels->isConstant ||
       SymInt(target.cacheBytes / 4).isAtLeast(panels->bytes()))
@@ -130,10 +130,17 @@ std::optional<SymInt> KernelEmitter::prefetchOf(const Nest &nest,
       laneTiles
           ? kernel.laneTilesPerBlock
           : nest.schedule.lane.value().extent().ceilDiv(nest.schedule.width);
-  SymInt share = function.let(stepBytes.ceilDiv(rowTiles.count));
-  return function.let(panel * element + block * nest.steps() * stepBytes +
-                      rowTile * nest.steps() * share) +
-         linearize(nest.serial, extentsOf(nest.serial)) * share;
+  SymInt share = stepBytes.ceilDiv(rowTiles.count);
+  // With a dynamic number of rows, expect enough that a line serves a few
+  // steps.
+  int64_t usualShare = share.constant().value_or(stepBytes.estimate() / 4);
+  share = function.let(share);
+  SymInt first =
+      function.let(panel * element + block * nest.steps() * stepBytes +
+                   rowTile * nest.steps() * share);
+  return Prefetch{first +
+                      linearize(nest.serial, extentsOf(nest.serial)) * share,
+                  usualShare, target.cacheLineBytes};
 }
 
 void KernelEmitter::emitLanes(const Nest &nest, Tile tile,

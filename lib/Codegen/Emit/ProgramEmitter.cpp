@@ -6,6 +6,7 @@
 #include "Dialect/Tile/TileOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/MapVector.h"
 
 #include <set>
@@ -40,6 +41,8 @@ private:
 /// What the kernel mostly does, for profiles and assembly listings.
 static StringRef describe(const Kernel &kernel) {
   auto any = [&](auto test) { return llvm::any_of(kernel.nests, test); };
+  if (any([](const Nest &nest) { return nest.enabledBy != nullptr; }))
+    return "not_finite";
   if (any([](const Nest &nest) { return nest.schedule.panels; }))
     return kernel.nests.size() > 1 ? "fused_contraction" : "contraction";
   if (any([](const Nest &nest) { return nest.overwrites; }))
@@ -136,6 +139,7 @@ void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
     std::string name = (describe(kernel) + "_" + Twine(kernelCount++)).str();
     EmittedKernel emitted = emitKernel(builder, kernel, name, target);
     entry.builder.setLoc(kernel.loc());
+    OpBuilder::InsertionGuard restore(entry.builder);
     SmallVector<Value> operands;
     for (const SymInt &value : {emitted.grid, emitted.scratchBytes,
                                 countFlops(kernel), countBytes(kernel)})
@@ -144,6 +148,14 @@ void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
       const auto *buffer = std::get_if<const Buffer *>(&capture);
       operands.push_back(buffer ? entry.pointer(*buffer)
                                 : entry.lookup(std::get<SymInt>(capture)));
+    }
+    if (const Expr &flag = kernel.nests.front().enabledBy) {
+      Value value = LLVM::LoadOp::create(entry.builder, flag->type,
+                                         entry.pointer(flag->access.buffer));
+      Value isNaN = arith::CmpFOp::create(
+          entry.builder, arith::CmpFPredicate::UNO, value, value);
+      entry.builder.setInsertionPointToStart(
+          scf::IfOp::create(entry.builder, isNaN).thenBlock());
     }
     tile::LaunchOp::create(
         entry.builder, TypeRange(), operands,

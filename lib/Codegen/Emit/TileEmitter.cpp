@@ -31,6 +31,7 @@ private:
                     const Substitution &at, Carried carried);
   Carried emitStep(const Nest &nest, const Substitution &at, Carried carried,
                    bool isTail);
+  void emitPrefetches(const Nest &nest, const Substitution &at, int64_t steps);
   Value reduceAcrossLanes(const Nest &nest);
 
   FunctionEmitter &function;
@@ -89,14 +90,20 @@ std::optional<SymInt> TileEmitter::lowest(const Nest &nest,
   return least;
 }
 
+void TileEmitter::emitPrefetches(const Nest &nest, const Substitution &at,
+                                 int64_t steps) {
+  if (!tile.prefetch)
+    return;
+  Value buffer = function.pointer(nest.schedule.panels);
+  const auto &[offset, bytesPerStep, lineBytes] = *tile.prefetch;
+  for (int64_t byte = 0; byte < steps * bytesPerStep; byte += lineBytes)
+    tile::PrefetchOp::create(builder, buffer,
+                             function.scalar(at(offset) + byte));
+}
+
 Carried TileEmitter::emitStep(const Nest &nest, const Substitution &at,
                               Carried carried, bool isTail) {
   const Schedule &schedule = nest.schedule;
-  if (tile.prefetch) {
-    Value buffer = function.pointer(schedule.panels);
-    tile::PrefetchOp::create(builder, buffer,
-                             function.scalar(at(*tile.prefetch)));
-  }
   ExprEmitter emitter(function, shape, at);
   if (isTail)
     emitter.maskTail(schedule.lane.value(), schedule.panels);
@@ -149,6 +156,8 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
     unroll = kContractionSteps;
   auto steps = [&](int64_t count) {
     return [&, count](const SymInt &i, Carried values) {
+      if (loops.size() == 1)
+        emitPrefetches(nest, with(i * count), count);
       for (int64_t step : llvm::seq(count))
         values =
             emitSteps(nest, loops.drop_front(), with(i * count + step), values);
@@ -160,24 +169,15 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
   return function.loop(whole * unroll, extent, carried, steps(1));
 }
 
-static TypedAttr identityOf(vector::CombiningKind kind, Type type) {
-  using enum vector::CombiningKind;
-  Builder builder(type.getContext());
-  if (kind == MUL)
-    return builder.getOneAttr(type);
-  return kind == ADD || kind == XOR ? builder.getZeroAttr(type) : nullptr;
-}
-
 Value TileEmitter::reduceAcrossLanes(const Nest &nest) {
   const Accumulator &accumulator = nest.accumulators.front();
   vector::CombiningKind kind = accumulator.asReduction().value().first;
-  // Repeating the initial value in every lane does no harm to a maximum.
-  TypedAttr identity = identityOf(kind, accumulator.init->type);
-  Value lanes = ExprEmitter(function, shape, tile.at)
-                    .emit(identity ? makeConstant(identity) : accumulator.init);
+  Expr identity = accumulator.identity(kind);
+  Value lanes = ExprEmitter(function, shape, tile.at).emit(identity);
   lanes = emitSteps(nest, nest.serial, tile.at, {lanes}).front();
   Value total = tile::ReduceOp::create(builder, kind, lanes);
-  if (!identity || accumulator.init->constant() == identity)
+  if (identity == accumulator.init ||
+      identity->constant() == accumulator.init->constant())
     return total;
   ExprEmitter emitter(function, {tile.height, 1}, tile.at);
   emitter.setAccumulators(total);

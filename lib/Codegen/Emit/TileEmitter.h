@@ -5,6 +5,12 @@
 
 namespace mlir::linstock::codegen {
 
+/// The part of the packed operand to fetch at each step.
+struct Prefetch {
+  SymInt offset;
+  int64_t bytesPerStep, lineBytes;
+};
+
 /// One register tile of a nest.
 struct Tile {
   /// The parallel loops' counters, but for those of the rows and the lanes.
@@ -17,8 +23,7 @@ struct Tile {
   /// Where the lanes start, and whether they pass the end of their loop.
   SymInt firstLane;
   bool isTail = false;
-  /// The byte of the packed operand to prefetch at each step, if any.
-  std::optional<SymInt> prefetch;
+  std::optional<Prefetch> prefetch;
 };
 
 void emitTile(FunctionEmitter &function, const Nest &nest, Tile tile);

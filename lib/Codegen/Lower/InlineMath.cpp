@@ -1,7 +1,13 @@
+// Branch-free f32 functions. Each treats NaN, infinities, signed zeros and
+// denormals as libm does. The coefficients are minimax fits of relative error;
+// the bounds, in units in the last place, include rounding and are tested.
+
 #include "Codegen/Passes.h"
 
-#include "mlir/Dialect/Math/Transforms/Passes.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/IR/ImplicitLocOpBuilder.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numbers>
 
 namespace mlir::linstock::codegen {
 
@@ -9,18 +15,164 @@ namespace mlir::linstock::codegen {
 #include "Codegen/Passes.h.inc"
 
 namespace {
+
+using enum arith::CmpFPredicate;
+
+/// ln 2 in two parts, the first short enough to multiply exactly.
+constexpr float kLn2High = 0.693359375F, kLn2Low = -2.12194440e-4F;
+constexpr int32_t kMantissaBits = 23, kExponentBias = 127;
+
+class MathBuilder {
+public:
+  explicit MathBuilder(Operation *op)
+      : builder(op->getLoc(), op), floats(op->getResult(0).getType()),
+        integers(builder.getI32Type()) {
+    if (auto vector = dyn_cast<VectorType>(floats))
+      integers = vector.clone(integers);
+  }
+
+  Value exp(Value x);
+  Value log(Value x);
+  Value erf(Value x);
+  Value tanh(Value x);
+
+private:
+  Value saturatingOdd(Value x, float limit, ArrayRef<float> numerator,
+                      ArrayRef<float> denominator);
+
+  Value constant(Type type, TypedAttr value) {
+    if (auto vector = dyn_cast<VectorType>(type))
+      value = DenseElementsAttr::get(vector, value);
+    return arith::ConstantOp::create(builder, value);
+  }
+  Value real(float x) { return constant(floats, builder.getF32FloatAttr(x)); }
+  Value integer(int32_t x) {
+    return constant(integers, builder.getI32IntegerAttr(x));
+  }
+  template <typename Op, typename... Args>
+  Value make(Args... args) {
+    return Op::create(builder, args...);
+  }
+  Value mul(Value a, Value b) { return make<arith::MulFOp>(a, b); }
+  /// Fused on targets that can.
+  Value mulAdd(Value a, Value b, Value c) {
+    return make<arith::AddFOp>(mul(a, b), c);
+  }
+  Value choose(Value a, arith::CmpFPredicate predicate, float b, Value yes,
+               Value no) {
+    return make<arith::SelectOp>(make<arith::CmpFOp>(predicate, a, real(b)),
+                                 yes, no);
+  }
+  /// Coefficients run from the constant term up.
+  Value polynomial(Value x, ArrayRef<float> coefficients) {
+    Value sum = real(coefficients.back());
+    for (float coefficient : llvm::reverse(coefficients.drop_back()))
+      sum = mulAdd(sum, x, real(coefficient));
+    return sum;
+  }
+
+  ImplicitLocOpBuilder builder;
+  Type floats, integers;
+};
+
+} // namespace
+
+/// 2^n * exp(r), where x = n * ln 2 + r. Within 2 ulp.
+Value MathBuilder::exp(Value x) {
+  constexpr float kUnderflow = -104, kOverflow = 89;
+  // Adding this leaves the nearest integer in the low bits, here with room for
+  // two exponent biases.
+  constexpr float kRound = 0x1.8p23F + 2 * kExponentBias;
+  Value bounded = choose(x, OGT, kOverflow, real(kOverflow), x);
+  Value rounded =
+      mulAdd(bounded, real(std::numbers::log2e_v<float>), real(kRound));
+  Value n = make<arith::SubFOp>(rounded, real(kRound));
+  Value r = mulAdd(n, real(-kLn2Low), mulAdd(n, real(-kLn2High), bounded));
+  Value result = polynomial(
+      r, {1, 1, 0.5F, 0.16666578F, 0.041666854F, 0.008363163F, 0.0013901294F});
+
+  // Scaling by two halves reaches denormals and infinity.
+  Value both = make<arith::BitcastOp>(integers, rounded);
+  Value half = make<arith::ShRUIOp>(both, integer(1));
+  for (Value biased : {half, make<arith::SubIOp>(both, half)}) {
+    Value bits = make<arith::ShLIOp>(biased, integer(kMantissaBits));
+    result = mul(result, make<arith::BitcastOp>(floats, bits));
+  }
+  return choose(x, OLT, kUnderflow, real(0), result);
+}
+
+/// e * ln 2 + log(m), where x = 2^e * m and m is near 1. Within 2 ulp.
+Value MathBuilder::log(Value x) {
+  constexpr float kSmallest = std::numeric_limits<float>::min();
+  constexpr auto kRootHalf =
+      std::bit_cast<int32_t>(std::numbers::sqrt2_v<float> / 2);
+  Value normal = choose(x, OLT, kSmallest, mul(x, real(0x1p24F)), x);
+  Value bits = make<arith::SubIOp>(make<arith::BitcastOp>(integers, normal),
+                                   integer(kRootHalf));
+  Value e = make<arith::SIToFPOp>(
+      floats, make<arith::ShRSIOp>(bits, integer(kMantissaBits)));
+  e = make<arith::SubFOp>(e, choose(x, OLT, kSmallest, real(24), real(0)));
+  Value mantissa = make<arith::AndIOp>(bits, integer((1 << kMantissaBits) - 1));
+  Value m = make<arith::BitcastOp>(
+      floats, make<arith::AddIOp>(mantissa, integer(kRootHalf)));
+
+  // log(1 + f) = 2 atanh(s) = f - s * (f - 2s^2/3 - ...), with s = f / (2 + f).
+  Value f = make<arith::SubFOp>(m, real(1));
+  Value s = make<arith::DivFOp>(f, make<arith::AddFOp>(f, real(2)));
+  Value square = mul(s, s);
+  Value series =
+      mul(square, polynomial(square, {2.F / 3, 2.F / 5, 2.F / 7, 2.F / 9}));
+  Value result = mulAdd(s, make<arith::SubFOp>(series, f), f);
+  result = mulAdd(e, real(kLn2High), mulAdd(e, real(kLn2Low), result));
+  result = choose(x, OEQ, 0, real(-INFINITY), result);
+  result = choose(x, OLT, 0, real(NAN), result);
+  return choose(x, UGE, INFINITY, x, result);
+}
+
+/// x * P(x^2) / Q(x^2), never past 1 in size, and exactly that from `limit` on.
+Value MathBuilder::saturatingOdd(Value x, float limit,
+                                 ArrayRef<float> numerator,
+                                 ArrayRef<float> denominator) {
+  Value size = make<math::AbsFOp>(x), square = mul(x, x);
+  Value top = mul(size, polynomial(square, numerator));
+  Value ratio = make<arith::DivFOp>(top, polynomial(square, denominator));
+  ratio = choose(ratio, OGT, 1, real(1), ratio);
+  return make<math::CopySignOp>(choose(size, OGE, limit, real(1), ratio), x);
+}
+
+/// Within 7 ulp.
+Value MathBuilder::erf(Value x) {
+  return saturatingOdd(x, 3.92F,
+                       {std::numbers::inv_sqrtpi_v<float> * 2, 0.19040686F,
+                        0.052748777F, 0.003765634F, 0.00028488316F,
+                        2.050085e-06F},
+                       {1, 0.50207645F, 0.11410927F, 0.014969251F,
+                        0.0011625397F, 3.8091715e-05F});
+}
+
+/// Within 6 ulp.
+Value MathBuilder::tanh(Value x) {
+  return saturatingOdd(
+      x, 9.01F, {1, 0.13380374F, 0.0034948138F, 2.0596315e-05F, 1.3336898e-08F},
+      {1, 0.4671369F, 0.025874037F, 0.00032843676F, 7.769305e-07F});
+}
+
+namespace {
 struct InlineMath : impl::InlineMathBase<InlineMath> {
   void runOnOperation() override {
-    RewritePatternSet patterns(&getContext());
-    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-      return name == "math.exp" || name == "math.erf" || name == "math.tanh";
+    getOperation().walk([](Operation *op) {
+      auto build = TypeSwitch<Operation *, Value (MathBuilder::*)(Value)>(op)
+                       .Case([](math::ExpOp) { return &MathBuilder::exp; })
+                       .Case([](math::LogOp) { return &MathBuilder::log; })
+                       .Case([](math::ErfOp) { return &MathBuilder::erf; })
+                       .Case([](math::TanhOp) { return &MathBuilder::tanh; })
+                       .Default(nullptr);
+      if (!build || !getElementTypeOrSelf(op->getResult(0)).isF32())
+        return;
+      op->getResult(0).replaceAllUsesWith(
+          (MathBuilder(op).*build)(op->getOperand(0)));
+      op->erase();
     });
-    SmallVector<Operation *> ops;
-    getOperation().walk([&](Operation *op) {
-      if (isa<math::ExpOp, math::ErfOp, math::TanhOp>(op))
-        ops.push_back(op);
-    });
-    (void)applyOpPatternsGreedily(ops, std::move(patterns));
   }
 };
 } // namespace

@@ -7,7 +7,7 @@ namespace mlir::linstock::codegen {
 /// Packing at each call pays off only if this many rows use the result.
 constexpr int64_t kRowsWorthPacking = 4;
 
-bool readsOnlyConstants(const Expr &expr) {
+static bool readsOnlyConstants(const Expr &expr) {
   return !anyNode(expr, [](const Node &node) {
     return node.kind == Node::Kind::Load && !node.access.buffer->isConstant;
   });
@@ -59,16 +59,12 @@ std::optional<Contraction> Contraction::match(const Nest &nest) {
   return isWindowed(lhs, nest) ? std::nullopt : withRoles(nest, rhs, lhs);
 }
 
-void Contraction::setOperands(Nest &nest, Expr newStreamed, Expr newPacked) {
-  streamed = std::move(newStreamed);
-  packed = std::move(newPacked);
-  Expr &next = nest.accumulators.front().next;
-  Expr soFar = makeAccumulator(0, next->type);
-  next = isa<FloatType>(next->type)
-             ? makeApply<arith::AddFOp>(
-                   {soFar, makeApply<arith::MulFOp>({streamed, packed})})
-             : makeApply<arith::AddIOp>(
-                   {soFar, makeApply<arith::MulIOp>({streamed, packed})});
+void sumProducts(Nest &nest, const Expr &a, const Expr &b) {
+  Expr soFar = makeAccumulator(0, a->type);
+  nest.accumulators.front().next =
+      isa<FloatType>(a->type)
+          ? makeApply<arith::AddFOp>({soFar, makeApply<arith::MulFOp>({a, b})})
+          : makeApply<arith::AddIOp>({soFar, makeApply<arith::MulIOp>({a, b})});
 }
 
 } // namespace mlir::linstock::codegen

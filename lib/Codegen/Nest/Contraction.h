@@ -17,12 +17,10 @@ struct Contraction {
   /// Parallel loops that index both operands, the streamed one alone, and the
   /// packed one alone.
   Indices batch, rows, columns;
-
-  /// Makes `nest` sum the products of other operands.
-  void setOperands(Nest &nest, Expr newStreamed, Expr newPacked);
 };
 
-bool readsOnlyConstants(const Expr &expr);
+/// Makes the nest's one accumulator sum the products of `a` and `b`.
+void sumProducts(Nest &nest, const Expr &a, const Expr &b);
 
 } // namespace mlir::linstock::codegen
 

@@ -166,8 +166,12 @@ Expr guardLoads(const Expr &root, ArrayRef<SymInt> guards) {
   if (guards.empty())
     return root;
   return Rewriter([&](Node &node) {
-    if (node.kind == Node::Kind::Load)
-      llvm::append_range(node.guards, guards);
+    for (const SymInt &guard : guards) {
+      auto implies = [&](const SymInt &held) { return guard.isAtLeast(held); };
+      if (node.kind == Node::Kind::Load && !implies(0) &&
+          llvm::none_of(node.guards, implies))
+        node.guards.push_back(guard);
+    }
     return nullptr;
   })(root);
 }

@@ -54,7 +54,7 @@ static std::optional<SymInt> counterpart(const Group &group, const SymInt &loop,
 /// A product with weights wants all of its rows at once, to stream them once.
 static bool canRunByRows(const Nest &nest, const SymInt &row) {
   const Schedule &schedule = nest.schedule;
-  return !nest.overwrites && !nest.isConstant() &&
+  return !nest.overwrites && !nest.enabledBy && !nest.isConstant() &&
          (!schedule.panels || (!schedule.panels->isConstant &&
                                llvm::is_contained(schedule.rows, row)));
 }

@@ -16,15 +16,6 @@ static bool fitTogether(const Nest &a, const Nest &b) {
   return a.countNodes() + b.countNodes() <= kMaxNodes;
 }
 
-/// Whether one store writes all of a buffer, at indices that are the loops.
-static bool definesBuffer(const Nest &nest, const Store &store) {
-  const Access &at = store.access;
-  return !nest.overwrites && nest.points() == at.buffer->size() &&
-         llvm::all_of(at.indices, [&](const SymInt &index) {
-           return index == 0 || llvm::is_contained(nest.loops, index);
-         });
-}
-
 //===----------------------------------------------------------------------===//
 // Inlining
 //===----------------------------------------------------------------------===//
@@ -54,12 +45,7 @@ static bool inlineInto(Nest &consumer, const Nest &producer) {
       !fitTogether(consumer, producer))
     return false;
 
-  Substitution substitution;
-  for (auto [counter, index] :
-       llvm::zip_equal(store.access.indices, load->access.indices))
-    if (counter != 0)
-      substitution.set(counter, index);
-  Expr value = guardLoads(substitution(store.value), load->guards);
+  Expr value = guardLoads(producer.valueAt(load->access.indices), load->guards);
   consumer.rewrite([&](Node &node) {
     return node.access.buffer == store.access.buffer ? value : nullptr;
   });
@@ -74,11 +60,9 @@ static void inlineProducers(Program &program) {
   DenseMap<const Buffer *, SmallPtrSet<Nest *, 2>> readers;
   for (Nest &nest : llvm::reverse(program.nests)) {
     Nest *reader = &nest;
-    if (nest.isElementwise() && nest.checks.empty() &&
-        nest.stores.size() == 1) {
+    if (nest.definesBuffer()) {
       const Buffer *buffer = nest.stores.front().access.buffer;
-      bool movable = buffer->home == Buffer::Home::Temporary &&
-                     definesBuffer(nest, nest.stores.front());
+      bool movable = buffer->home == Buffer::Home::Temporary;
       nest.forEachAccess([&](const Access &access) {
         movable &= !overwrittenLater.contains(access.buffer);
       });

@@ -32,6 +32,15 @@ Accumulator::asReduction() const {
   return std::nullopt;
 }
 
+Expr Accumulator::identity(vector::CombiningKind kind) const {
+  using enum vector::CombiningKind;
+  Builder builder(init->type.getContext());
+  if (kind == ADD || kind == XOR)
+    return makeConstant(builder.getZeroAttr(init->type));
+  // To a maximum and its like, the initial value is one.
+  return kind == MUL ? makeConstant(builder.getOneAttr(init->type)) : init;
+}
+
 Indices extentsOf(ArrayRef<SymInt> counters) {
   return llvm::map_to_vector<4>(counters,
                                 [](const SymInt &i) { return i.extent(); });
@@ -69,15 +78,28 @@ bool Nest::isConstant() const {
   return !stores.empty() && stores.front().access.buffer->isConstant;
 }
 
+static bool isStatic(const SymInt &index, const Nest &nest) {
+  bool isStatic = true;
+  index.substitute([&](const SymInt &variable) {
+    isStatic &= (llvm::is_contained(nest.loops, variable) ||
+                 llvm::is_contained(nest.serial, variable)) &&
+                variable.extent().constant();
+    return 0;
+  });
+  return isStatic;
+}
+
+bool Nest::isKnownAhead(const Expr &expr) const {
+  return !anyNode(expr, [&](const Node &node) {
+    bool varies = node.access.buffer && !node.access.buffer->isConstant;
+    forEachIndex(node, [&](const SymInt &i) { varies |= !isStatic(i, *this); });
+    return varies;
+  });
+}
+
 bool Nest::usesDynamicSizes() const {
   bool dynamic = !points().constant() || !steps().constant();
-  auto inspect = [&](const SymInt &index) {
-    index.substitute([&](const SymInt &variable) {
-      dynamic |= !llvm::is_contained(loops, variable) &&
-                 !llvm::is_contained(serial, variable);
-      return 0;
-    });
-  };
+  auto inspect = [&](const SymInt &i) { dynamic |= !isStatic(i, *this); };
   walk([&](const Node &node) { forEachIndex(node, inspect); });
   for (const Store &store : stores) {
     llvm::for_each(store.access.indices, inspect);
@@ -86,9 +108,25 @@ bool Nest::usesDynamicSizes() const {
   return dynamic;
 }
 
+bool Nest::definesBuffer() const {
+  if (!isElementwise() || overwrites || !checks.empty() || stores.size() != 1)
+    return false;
+  const Access &at = stores.front().access;
+  return points() == at.buffer->size() &&
+         llvm::all_of(at.indices, [&](const SymInt &index) {
+           return index == 0 || llvm::is_contained(loops, index);
+         });
+}
+
+Expr Nest::valueAt(ArrayRef<SymInt> indices) const {
+  const Store &store = stores.front();
+  return Substitution(store.access.indices, indices)(store.value);
+}
+
 /// Visits each expression that the nest holds, by reference.
 template <typename MaybeConstNest, typename Visit>
 static void forEachRoot(MaybeConstNest &nest, Visit visit) {
+  visit(nest.enabledBy);
   for (auto &accumulator : nest.accumulators) {
     visit(accumulator.init);
     visit(accumulator.next);

@@ -22,6 +22,8 @@ struct Accumulator {
   /// If `next` combines the value so far with a term, and in a way that may be
   /// reordered: that way, and the term.
   std::optional<std::pair<vector::CombiningKind, Expr>> asReduction() const;
+  /// A value that may be combined any number of times with no effect.
+  Expr identity(vector::CombiningKind kind) const;
 };
 
 struct Store {
@@ -68,6 +70,10 @@ struct Nest {
   /// Whether it writes over values that an earlier nest wrote or read, so that
   /// it can't move.
   bool overwrites = false;
+  /// If set, the load of a float: the nest runs only when that is NaN.
+  Expr enabledBy;
+  /// Whether it pads an operand for the next nest, and for no other.
+  bool padsOperand = false;
   Schedule schedule;
 
   /// Adds a loop for each size, and returns the indices that cover `shape`.
@@ -82,6 +88,12 @@ struct Nest {
   /// Whether it can run before any call.
   bool isConstant() const;
   bool usesDynamicSizes() const;
+  /// Whether a part of it needs only constants and static sizes.
+  bool isKnownAhead(const Expr &expr) const;
+  /// Whether all that it does is write a whole buffer, elementwise, at indices
+  /// that are its loops. If so, `valueAt` gives any element of that buffer.
+  bool definesBuffer() const;
+  Expr valueAt(ArrayRef<SymInt> indices) const;
   int64_t countNodes() const;
 
   void walk(function_ref<void(const Node &)> visit) const;

@@ -4,6 +4,7 @@
 // one convolution a network is channels-last, with no transposes to remove.
 
 #include "Codegen/Nest/Contraction.h"
+#include "Codegen/Nest/Packer.h"
 #include "Codegen/Nest/Stages.h"
 #include "Dialect/Tile/TileOps.h"
 
@@ -13,18 +14,22 @@ namespace {
 class Scheduler {
 public:
   Scheduler(Program &program, const Target &target)
-      : program(program), target(target) {}
+      : program(program), target(target), packer(program) {}
 
-  void schedule(Program::Position nest);
+  void run();
 
 private:
   void scheduleContraction(Program::Position nest, Contraction contraction);
   void scheduleLoops(Program::Position nest);
   double costOfLane(const Nest &nest, const SymInt &lane) const;
-  Expr pack(Program::Position nest, const Expr &operand);
+  Expr pack(Program::Position nest, const Expr &operand) {
+    return packer.pack(nest, operand,
+                       [&](auto added) { scheduleLoops(added); });
+  }
 
   Program &program;
   const Target &target;
+  Packer packer;
 };
 
 } // namespace
@@ -98,70 +103,15 @@ static bool mayReorderSteps(const Nest &nest) {
          llvm::none_of(nest.stores, everyStep);
 }
 
-//===----------------------------------------------------------------------===//
-// Packing
-//===----------------------------------------------------------------------===//
-
-/// Adds a nest that writes `operand` in the order in which `nest` reads it: in
-/// panels as wide as its tile, the last one filled with zeros. Returns the load
-/// that replaces the operand.
-Expr Scheduler::pack(Program::Position nest, const Expr &operand) {
-  const SymInt &lane = nest->schedule.lane.value();
-  int64_t width = nest->schedule.width;
-  Indices read, shape;
-  auto addDimensions = [&](ArrayRef<SymInt> loops) {
-    for (const SymInt &loop : loops) {
-      if (loop != lane && dependsOn(operand, loop)) {
-        read.push_back(loop);
-        shape.push_back(loop.extent());
-      }
-    }
-  };
-  addDimensions(nest->loops);
-  size_t panel = read.size();
-  read.push_back(lane.floorDiv(width));
-  shape.push_back(lane.extent().ceilDiv(width));
-  addDimensions(nest->serial);
-  read.push_back(lane.mod(width));
-  shape.push_back(width);
-
-  auto packer = program.nests.emplace(nest, nest->loc);
-  Indices written = packer->addLoops(shape), guards;
-  SymInt column = written[panel] * width + written.back();
-  Substitution substitution(lane, column);
-  for (size_t dim : llvm::seq(read.size() - 1))
-    if (dim != panel)
-      substitution.set(read[dim], written[dim]);
-  if (!lane.extent().isMultipleOf(width))
-    guards.push_back(lane.extent() - 1 - column);
-
-  Buffer *panels = program.addBuffer(operand->type, shape);
-  panels->makeRowMajor();
-  Builder builder(operand->type.getContext());
-  packer->stores.push_back(
-      {{panels, written},
-       makePad(guards, guardLoads(substitution(operand), guards),
-               makeConstant(builder.getZeroAttr(operand->type)))});
-  panels->isConstant =
-      readsOnlyConstants(operand) && !packer->usesDynamicSizes();
-  scheduleLoops(packer);
-  return makeLoad({panels, read});
-}
-
 /// Whether a load can be packed ahead of time without growing much.
 static bool isPackable(const Node &load, const Nest &nest) {
-  if (!load.access.buffer->isConstant || nest.isConstant() ||
-      load.access.isIndirect() || !load.guards.empty() ||
-      !load.access.buffer->order)
+  if (nest.isConstant() || load.access.isIndirect() || !load.guards.empty() ||
+      !nest.isKnownAhead(makeLoad(load.access)))
     return false;
   SymInt offset = load.access.offset(), touched = 1;
-  for (const SymInt &loop :
-       llvm::concat<const SymInt>(nest.loops, nest.serial)) {
+  for (const SymInt &loop : llvm::concat<const SymInt>(nest.loops, nest.serial))
     touched *= offset.dependsOn(loop) ? loop.extent() : 1;
-    offset = offset.substitute(loop, 1);
-  }
-  return offset.constant() && touched.constant() &&
-         load.access.buffer->size().isAtLeast(touched);
+  return load.access.buffer->size().isAtLeast(touched);
 }
 
 //===----------------------------------------------------------------------===//
@@ -200,7 +150,7 @@ void Scheduler::scheduleContraction(Program::Position nest,
   bool packedIsLast = dependsOn(product->operands[1], lane);
   Expr panels = pack(nest, product->operands[packedIsLast]);
   nest->schedule.panels = panels->access.buffer;
-  contraction.setOperands(*nest, product->operands[!packedIsLast], panels);
+  sumProducts(*nest, product->operands[!packedIsLast], panels);
   nest->mergeLoops(nest->serial);
 }
 
@@ -281,22 +231,23 @@ void Scheduler::scheduleLoops(Program::Position nest) {
     });
 }
 
-void Scheduler::schedule(Program::Position nest) {
-  nest->splitLoops();
-  if (std::optional<Contraction> contraction = Contraction::match(*nest))
-    scheduleContraction(nest, *contraction);
-  else
-    scheduleLoops(nest);
-}
-
-void schedule(Program &program, const Target &target) {
+void Scheduler::run() {
   // A buffer with no elements has no writer to lay it out.
   for (Buffer &buffer : program.buffers)
     if (buffer.size() == 0)
       buffer.makeRowMajor();
-  Scheduler scheduler(program, target);
-  for (auto nest = program.nests.begin(); nest != program.nests.end(); ++nest)
-    scheduler.schedule(nest);
+  for (auto nest = program.nests.begin(); nest != program.nests.end(); ++nest) {
+    nest->splitLoops();
+    if (std::optional<Contraction> contraction = Contraction::match(*nest))
+      scheduleContraction(nest, *contraction);
+    else
+      scheduleLoops(nest);
+  }
+  packer.gatherFromPanels();
+}
+
+void schedule(Program &program, const Target &target) {
+  Scheduler(program, target).run();
 }
 
 } // namespace mlir::linstock::codegen

@@ -22,6 +22,12 @@ void elideCopies(Program &program);
 /// Moves elementwise nests into their only consumer, or else their producer.
 void fuse(Program &program);
 
+/// Rewrites 3x3 convolutions to need fewer multiplications, where that pays.
+void applyWinograd(Program &program, const Target &target);
+
+/// Cuts long reductions into blocks.
+void splitReductions(Program &program);
+
 /// Chooses loop orders, register tiles and layouts, and packs operands.
 void schedule(Program &program, const Target &target);
 

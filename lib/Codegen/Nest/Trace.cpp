@@ -165,8 +165,10 @@ void Tracer::trace(linalg::LinalgOp op) {
     if (!accumulates && !op.payloadUsesValueFromOperand(&operand))
       continue;
     Expr value = reader.element(operand.get(), indicesOf(operand));
-    if (reduces && isPaddedAndReused(value, nest))
-      value = makeLoad({reader.buffer(operand.get()), indicesOf(operand)});
+    if (reduces && isPaddedAndReused(value, nest)) {
+      value = makeLoad({reader.duplicate(operand.get()), indicesOf(operand)});
+      program.nests.back().padsOperand = true;
+    }
     if (accumulates) {
       nest.accumulators.push_back({value, nullptr});
       value = makeAccumulator(nest.accumulators.size() - 1, value->type);

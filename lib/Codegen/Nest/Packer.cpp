@@ -1,0 +1,104 @@
+#include "Codegen/Nest/Packer.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace mlir::linstock::codegen {
+
+ArrayRef<SymInt> Packer::getAxes(size_t count) {
+  while (axes.size() < count)
+    axes.push_back(SymInt::symbol(0));
+  return ArrayRef(axes).take_front(count);
+}
+
+Expr Packer::pack(Program::Position nest, const Expr &operand,
+                  function_ref<void(Program::Position)> schedule) {
+  const SymInt &lane = nest->schedule.lane.value();
+  int64_t width = nest->schedule.width;
+  auto isUsed = [&](const SymInt &i) {
+    return i != lane && dependsOn(operand, i);
+  };
+  Indices loops = llvm::filter_to_vector<4>(nest->loops, isUsed);
+  size_t panel = loops.size();
+  loops.push_back(lane);
+  llvm::append_range(loops, llvm::make_filter_range(nest->serial, isUsed));
+
+  Indices read = loops, shape = extentsOf(loops);
+  read[panel] = lane.floorDiv(width);
+  read.push_back(lane.mod(width));
+  shape[panel] = lane.extent().ceilDiv(width);
+  shape.push_back(width);
+
+  bool isConstant = nest->isKnownAhead(operand);
+  bool isWeight = isConstant && operand->kind == Node::Kind::Load &&
+                  !operand->access.isIndirect() && operand->guards.empty();
+  Access source = operand->access;
+  Substitution(loops, getAxes(loops.size())).applyTo(source.indices);
+  if (isWeight)
+    for (const Packing &known : packings[source.buffer])
+      if (known.source.indices == source.indices && known.lane == panel &&
+          known.panels->shape == shape && known.columns == lane.extent())
+        return makeLoad({known.panels, read});
+
+  Buffer *panels = program.addBuffer(operand->type, shape);
+  panels->isConstant = isConstant;
+  panels->makeRowMajor();
+  if (isWeight)
+    packings[source.buffer].push_back({source, panels, panel, lane.extent()});
+
+  auto packer = program.nests.emplace(nest, nest->loc);
+  Indices written = packer->addLoops(shape), guards;
+  Indices values(ArrayRef(written).drop_back());
+  values[panel] = written[panel] * width + written.back();
+  if (!lane.extent().isMultipleOf(width))
+    guards.push_back(lane.extent() - 1 - values[panel]);
+  Expr value = guardLoads(Substitution(loops, values)(operand), guards);
+  Expr zero =
+      makeConstant(Builder(nest->loc.getContext()).getZeroAttr(value->type));
+  packer->stores.push_back({{panels, written}, makePad(guards, value, zero)});
+  schedule(packer);
+  return makeLoad({panels, read});
+}
+
+std::optional<Access> Packer::throughPanels(const Access &gather) {
+  for (const Packing &packing : packings.lookup(gather.buffer)) {
+    Indices extents(ArrayRef(packing.panels->shape).drop_back());
+    extents[packing.lane] = packing.columns;
+    ArrayRef<SymInt> order = getAxes(extents.size());
+    if (!std::ranges::is_permutation(packing.source.indices, order) ||
+        SymInt::product(extents) != gather.buffer->size())
+      continue;
+
+    Access packed{packing.panels, {}};
+    for (const SymInt &axis : order) {
+      size_t dim = llvm::find(packing.source.indices, axis) -
+                   packing.source.indices.begin();
+      packed.indices.push_back(gather.indices[dim]);
+      packed.computed.push_back(gather.computed[dim]);
+    }
+    const SymInt &width = packing.panels->shape.back();
+    SymInt column = packed.indices[packing.lane];
+    packed.indices[packing.lane] = column.floorDiv(width);
+    packed.indices.push_back(column.mod(width));
+    packed.computed.emplace_back();
+    // An index is all computed or not at all.
+    if (Expr computed = packed.computed[packing.lane]) {
+      Expr divisor = makeIndex(width, computed->type);
+      packed.computed[packing.lane] =
+          makeApply<arith::DivUIOp>({computed, divisor});
+      packed.computed.back() = makeApply<arith::RemUIOp>({computed, divisor});
+    }
+    return packed;
+  }
+  return std::nullopt;
+}
+
+void Packer::gatherFromPanels() {
+  for (Nest &nest : program.nests)
+    if (!nest.isConstant())
+      nest.rewriteAccesses([&](Access &access) {
+        if (access.isIndirect())
+          access = throughPanels(access).value_or(access);
+      });
+}
+
+} // namespace mlir::linstock::codegen

@@ -1,0 +1,66 @@
+// A long reduction becomes partial results over blocks of its steps, and a
+// reduction of those. The blocks can run on different threads, and a sum of
+// floats loses less by rounding.
+
+#include "Codegen/Nest/Contraction.h"
+#include "Codegen/Nest/Stages.h"
+
+namespace mlir::linstock::codegen {
+
+constexpr int64_t kStepsPerBlock = 4096;
+
+static void split(Program &program, Program::Position nest,
+                  vector::CombiningKind kind, const Expr &term) {
+  Accumulator &accumulator = nest->accumulators.front();
+  Type type = term->type;
+  Expr identity = accumulator.identity(kind);
+
+  // Whole outer loops go to the blocks, and then a part of the next one.
+  Nest partial(nest->loc);
+  Substitution own(nest->loops, partial.addLoops(extentsOf(nest->loops)));
+  Indices results = nest->loops, guards;
+  Indices serial = std::exchange(nest->serial, {});
+  for (auto [position, loop] : llvm::enumerate(serial)) {
+    SymInt inner =
+        SymInt::product(extentsOf(ArrayRef(serial).drop_front(position + 1)));
+    int64_t block = std::max<int64_t>(
+        kStepsPerBlock / std::max<int64_t>(inner.estimate(), 1), 1);
+    if (loop.extent().estimate() <= block) {
+      own.set(loop, partial.addSerialLoop(loop.extent()));
+      continue;
+    }
+    SymInt blocks = loop.extent().ceilDiv(block);
+    results.push_back(nest->addSerialLoop(blocks));
+    SymInt step =
+        partial.addLoops(blocks).front() * block + partial.addSerialLoop(block);
+    own.set(loop, step);
+    if (!loop.extent().isMultipleOf(block))
+      guards.push_back(loop.extent() - 1 - step);
+  }
+
+  Buffer *buffer = program.addBuffer(type, extentsOf(partial.loops));
+  buffer->isConstant = nest->isConstant();
+  Expr soFar = makeAccumulator(0, type);
+  OperationName combine = accumulator.next->name.value();
+  Expr padded = makePad(guards, guardLoads(own(term), guards), own(identity));
+  partial.accumulators.push_back(
+      {own(identity), makeApply(combine, type, {soFar, padded})});
+  partial.stores.push_back({{buffer, partial.loops}, soFar});
+  program.nests.insert(nest, std::move(partial));
+  llvm::erase(results, 0);
+  accumulator.next =
+      makeApply(combine, type, {soFar, makeLoad({buffer, results})});
+}
+
+void splitReductions(Program &program) {
+  for (auto nest = program.nests.begin(); nest != program.nests.end(); ++nest) {
+    if (nest->accumulators.size() != 1 || !nest->checks.empty() ||
+        nest->steps().estimate() < 4 * kStepsPerBlock ||
+        Contraction::match(*nest))
+      continue;
+    if (auto reduction = nest->accumulators.front().asReduction())
+      split(program, nest, reduction->first, reduction->second);
+  }
+}
+
+} // namespace mlir::linstock::codegen
