@@ -1,1 +1,1 @@
-linstock_sources(CPU/CPUBackend.cpp)
+linstock_sources(CPU/Builtins.cpp CPU/CPUBackend.cpp)

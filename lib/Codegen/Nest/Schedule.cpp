@@ -21,6 +21,8 @@ public:
 private:
   void scheduleContraction(Program::Position nest, Contraction contraction);
   void scheduleLoops(Program::Position nest);
+  void noteSummedDimensions(const Nest &nest);
+  void layOutStores(const Nest &nest);
   double costOfLane(const Nest &nest, const SymInt &lane) const;
   Expr pack(Program::Position nest, const Expr &operand) {
     return packer.pack(nest, operand,
@@ -30,6 +32,7 @@ private:
   Program &program;
   const Target &target;
   Packer packer;
+  DenseSet<std::pair<const Buffer *, size_t>> summed;
 };
 
 } // namespace
@@ -77,7 +80,21 @@ static void sortByStride(Indices &loops, const Nest &nest) {
       loop = *next++;
 }
 
-static void layOutStores(Nest &nest) {
+/// Notes the dimensions that `nest` sums over, in the buffers that it streams.
+void Scheduler::noteSummedDimensions(const Nest &nest) {
+  std::optional<Contraction> contraction = Contraction::match(nest);
+  if (!contraction || contraction->streamed->kind != Node::Kind::Load)
+    return;
+  const Access &access = contraction->streamed->access;
+  for (auto [dim, index] : llvm::enumerate(access.indices))
+    for (const SymInt &loop : nest.serial)
+      if (index.dependsOn(loop))
+        summed.insert({access.buffer, dim});
+}
+
+/// Dimensions follow the loops. Next to the innermost, though, go those that a
+/// later contraction sums over, so that it reads each row in one run.
+void Scheduler::layOutStores(const Nest &nest) {
   for (const Store &store : nest.stores) {
     Buffer &buffer = *store.access.buffer;
     if (buffer.order)
@@ -87,7 +104,8 @@ static void layOutStores(Nest &nest) {
       while (innermost &&
              !store.access.indices[dim].dependsOn(nest.loops[innermost - 1]))
         --innermost;
-      return innermost;
+      return std::tuple(innermost == nest.loops.size(),
+                        summed.contains({&buffer, dim}), innermost);
     };
     buffer.makeRowMajor();
     llvm::stable_sort(*buffer.order, [&](unsigned a, unsigned b) {
@@ -236,8 +254,11 @@ void Scheduler::run() {
   for (Buffer &buffer : program.buffers)
     if (buffer.size() == 0)
       buffer.makeRowMajor();
+  for (Nest &nest : program.nests) {
+    nest.splitLoops();
+    noteSummedDimensions(nest);
+  }
   for (auto nest = program.nests.begin(); nest != program.nests.end(); ++nest) {
-    nest->splitLoops();
     if (std::optional<Contraction> contraction = Contraction::match(*nest))
       scheduleContraction(nest, *contraction);
     else

@@ -1,6 +1,7 @@
 #include "Target/CPU/CPUBackend.h"
 
 #include "Support/TemporaryFile.h"
+#include "Target/CPU/Builtins.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -72,6 +73,7 @@ llvm::Expected<std::string> emit(ModuleOp module, const Target &target,
   translated->setDataLayout((*machine)->createDataLayout());
   if (llvm::Error error = optimize(*translated, **machine))
     return error;
+  addBuiltins(*translated);
 
   SmallString<0> bytes;
   llvm::raw_svector_ostream os(bytes);
