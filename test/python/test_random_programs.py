@@ -1,0 +1,42 @@
+"""Random compositions of ops, which find faults in fusion, tiling and remainders.
+
+LINSTOCK_TEST_SEEDS=1000:2000 runs other programs than the usual ones.
+"""
+
+import os
+
+import pytest
+import torch
+
+import linstock
+from random_programs.program import CALLS
+from random_programs.steps import generate
+
+SEEDS = range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:100").split(":")))
+TARGETS = ["cpu", "cpu", "cpu", "x86-64-v2"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_program(seed):
+    program = generate(seed)
+    print(program)
+    function = program.function()
+    executable = linstock.compile(
+        function,
+        program.arguments(0),
+        dynamic_shapes=program.dynamic_shapes(),
+        target=TARGETS[seed % len(TARGETS)],
+        threads=2,
+    )
+    for call in range(CALLS):
+        ours, eager = program.arguments(call), program.arguments(call)
+        actual, expected = (*executable(*ours), *ours), (*function(*eager), *eager)
+        for value, a, b in zip(program.results + program.inputs, actual, expected, strict=True):
+            torch.testing.assert_close(
+                a,
+                b,
+                rtol=0,
+                atol=program.tolerance(value, call),
+                equal_nan=True,
+                msg=f"call {call}, {value}: {{}}".format,
+            )
