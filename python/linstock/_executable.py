@@ -74,6 +74,7 @@ class Executable:
         self._written = [i for i in range(len(arguments) - len(state)) if self._is_written[i]]
         # An IR function is pure: it returns the new values of what the model would write.
         self._returns_updates = convention is None
+        self._is_shared = [written and not self._returns_updates for written in self._is_written]
         self._convention = convention or FunctionConvention(self._names)
 
     def __repr__(self) -> str:
@@ -81,7 +82,7 @@ class Executable:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         values = self._convention.flatten(args, kwargs)
-        tensors = list(map(as_tensor, values, self._names, self._is_written))
+        tensors = list(map(as_tensor, values, self._names, self._is_shared))
         writes = self._written or self._state
         results = self._run_with_writes(tensors, values) if writes else self._run(tensors)
         if values and values[0] is not tensors[0] and not any(map(torch.is_tensor, values)):
@@ -105,7 +106,7 @@ class Executable:
     def profile(self, *args: Any, **kwargs: Any) -> Profile:
         """Times each kernel over several calls, which change neither the arguments nor the state."""
         values = self._convention.flatten(args, kwargs)
-        tensors = list(map(as_tensor, values, self._names, self._is_written)) + self._state
+        tensors = list(map(as_tensor, values, self._names, self._is_shared)) + self._state
         capsules = [
             as_capsule(tensor.clone() if is_written else tensor)
             for tensor, is_written in zip(tensors, self._is_written, strict=True)
@@ -131,7 +132,7 @@ class Executable:
     ) -> list[torch.Tensor]:
         for i in self._written:
             if not self._returns_updates:
-                refuse_overlap(tensors, i, self._names)
+                refuse_overlap(values, i, self._names)
             if self._returns_updates or not tensors[i].is_contiguous() or tensors[i].is_neg():
                 tensors[i] = tensors[i].clone(memory_format=torch.contiguous_format)
         with self._state_lock if self._state else contextlib.nullcontext():

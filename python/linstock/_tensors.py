@@ -26,11 +26,12 @@ def as_tensor(value: object, name: str, is_written: bool) -> torch.Tensor:
             f"argument {name!r}: expected a tensor or a NumPy array, got {type(value).__name__}"
         )
     array = np.asarray(value)
-    if array.dtype.kind not in "biufc":
-        raise TypeError(f"argument {name!r}: expected numbers, got dtype {array.dtype}")
+    if array.dtype.kind not in "biufc" or array.dtype.type in (np.longdouble, np.clongdouble):
+        raise TypeError(f"argument {name!r}: expected a dtype that PyTorch has, got {array.dtype}")
     if is_written and not array.flags.writeable:
         raise ValueError(f"argument {name!r}: the program writes to it, but it is read-only")
-    if not (array.flags.carray and array.dtype.isnative):
+    # An array counts as contiguous even if an axis of one element is reversed.
+    if not (array.flags.carray and array.dtype.isnative) or min(array.strides, default=0) < 0:
         array = np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
     return torch.from_numpy(array)
 
@@ -52,19 +53,32 @@ def write_back(original: Any, written: torch.Tensor) -> None:
         torch.autograd.graph.increment_version(original)
 
 
-def refuse_overlap(tensors: Sequence[torch.Tensor], written: int, names: Sequence[str]) -> None:
-    """The program was compiled for separate tensors, and would miss a write through another."""
-
-    def span(tensor: torch.Tensor) -> tuple[int, int]:
-        last = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
-        return tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.element_size()
-
-    begin, end = span(tensors[written])
-    for position, other in enumerate(tensors):
-        if position != written and other.numel() and tensors[written].numel():
-            other_begin, other_end = span(other)
-            if begin < other_end and other_begin < end:
+def refuse_overlap(values: Sequence[Any], written: int, names: Sequence[str]) -> None:
+    """The program was compiled for separate elements, and would miss a write through another."""
+    begin, end, repeats = _footprint(values[written])
+    if repeats:
+        raise ValueError(
+            f"argument {names[written]!r} is written, and its elements share memory: pass a clone"
+        )
+    for position, other in enumerate(values):
+        if position != written:
+            other_begin, other_end, _ = _footprint(other)
+            if max(begin, other_begin) < min(end, other_end):
                 raise ValueError(
                     f"argument {names[written]!r} is written, and shares memory with "
                     f"{names[position]!r}: pass a clone of one of them"
                 )
+
+
+def _footprint(value: Any) -> tuple[int, int, bool]:
+    """The addresses that a tensor or an array lies between, and whether it is a broadcast."""
+    if isinstance(value, torch.Tensor):
+        begin, strides = value.data_ptr(), [step * value.itemsize for step in value.stride()]
+    else:
+        value = np.asarray(value)
+        begin, strides = value.ctypes.data, value.strides
+    if 0 in value.shape:
+        return 0, 0, False
+    reaches = [(n - 1) * step for n, step in zip(value.shape, strides, strict=True) if n > 1]
+    begin += sum(reach for reach in reaches if reach < 0)
+    return begin, begin + sum(map(abs, reaches)) + value.itemsize, 0 in reaches
