@@ -1,6 +1,7 @@
-// Each op becomes one `linalg.generic` or one `tensor` op; fusion is left to
-// whoever reads the result. Sizes are passed from op to op and never read back
-// from an intermediate tensor, so sizes that are equal stay one SSA value.
+// Each op becomes one `linalg.generic`, `tensor` op or nest of `scf.for`;
+// fusion is left to whoever reads the result. Sizes are passed from op to op
+// and never read back from an intermediate tensor, so sizes that are equal stay
+// one SSA value.
 
 #include "Conversion/CoreToLinalg/Reshape.h"
 #include "Conversion/Passes.h"
@@ -9,6 +10,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -50,7 +52,7 @@ public:
             .Case<core::BroadcastOp, core::ConcatOp, core::ContractOp,
                   core::ConvolutionOp, core::GatherOp, core::IotaOp,
                   core::PadOp, core::ReduceOp, core::ReduceWindowOp,
-                  core::ReshapeOp, core::ScanOp, core::SliceOp,
+                  core::ReshapeOp, core::ScanOp, core::ScatterOp, core::SliceOp,
                   core::TransposeOp, core::UpdateSliceOp>(
                 [&](auto known) { return lower(known); })
             .Default([&](Operation *) { return lowerElementwise(op); });
@@ -61,6 +63,8 @@ public:
     // Its users look through a constant's broadcast, so remember the value.
     if (TypedAttr splat = core::getSplatValue(op->getResult(0)))
       splats[result] = splat;
+    if (std::optional<int64_t> dim = countedDim(op))
+      counters[result] = *dim;
     op->erase();
   }
 
@@ -96,6 +100,19 @@ private:
     TypedAttr splat = splats.lookup(tensor);
     splat = splat ? splat : core::getSplatValue(tensor);
     return splat ? arith::ConstantOp::create(b, splat) : Value();
+  }
+
+  /// The dimension along which each element of the result is its own index.
+  std::optional<int64_t> countedDim(Operation *op) {
+    if (isa<core::IotaOp>(op))
+      return 0;
+    auto broadcast = dyn_cast<core::BroadcastOp>(op);
+    if (!broadcast || !counters.contains(broadcast.getInput()))
+      return std::nullopt;
+    int64_t dim = counters.at(broadcast.getInput());
+    if (broadcast.getInput().getType().getDimSize(dim) == 1)
+      return std::nullopt;
+    return broadcast.getDims()[dim];
   }
 
   template <typename Range>
@@ -177,6 +194,28 @@ private:
                                                          : AtomicRMWKind::muli,
                                                  b, b.getLoc(), xs[0], xs[1]);
                   });
+  }
+
+  using Step = function_ref<Value(ValueRange position, Value tensor)>;
+
+  /// Linalg can't write where data says, nor read an earlier result. These
+  /// loops can: they pass `tensor` through a `step` for each position, in
+  /// order.
+  Value inOrder(Value tensor, const Sizes &starts, const Sizes &ends,
+                Step step) {
+    auto values = [&](const Sizes &bounds) {
+      return getValueOrCreateConstantIndexOp(b, b.getLoc(), bounds);
+    };
+    auto build = [&](OpBuilder &nested, Location, ValueRange position,
+                     ValueRange carried) -> scf::ValueVector {
+      OpBuilder::InsertionGuard guard(b);
+      b.restoreInsertionPoint(nested.saveInsertionPoint());
+      return {step(position, carried[0])};
+    };
+    SmallVector<Value> lower = values(starts), upper = values(ends);
+    SmallVector<Value> steps = values(Sizes(ends.size(), b.getIndexAttr(1)));
+    return scf::buildLoopNest(b, b.getLoc(), lower, upper, steps, tensor, build)
+        .results[0];
   }
 
   /// Moves the last of `indices` from a window's number to an element of it.
@@ -281,6 +320,38 @@ private:
     });
   }
 
+  Value lower(core::ScatterOp op) {
+    size_t rank = cast<ShapedType>(op.getIndices()[0].getType()).getRank();
+    Sizes ends = sizesOf(op.getUpdate());
+    // One element gets a loop too, so that every scatter has the same form.
+    size_t loopCount = ends.size();
+    ends.resize(std::max<size_t>(loopCount, 1), b.getIndexAttr(1));
+    auto step = [&](ValueRange position, Value tensor) -> Value {
+      position = position.take_front(loopCount);
+      ValueRange entry = position.slice(op.getDim(), rank);
+      SmallVector<Value> target(position.take_front(op.getDim()));
+      for (Value index : op.getIndices())
+        target.push_back(readIndex(index, entry));
+      llvm::append_range(target, position.drop_front(op.getDim() + rank));
+      Value element = tensor::ExtractOp::create(b, op.getUpdate(), position);
+      if (op.getKind() != AtomicRMWKind::assign)
+        element = arith::getReductionOp(
+            op.getKind(), b, b.getLoc(),
+            tensor::ExtractOp::create(b, tensor, target), element);
+      return tensor::InsertOp::create(b, element, tensor, target);
+    };
+    return inOrder(op.getInput(), Sizes(ends.size(), b.getIndexAttr(0)), ends,
+                   step);
+  }
+
+  /// An index that is just a loop's counter shows that its steps can't collide.
+  Value readIndex(Value indices, ValueRange position) {
+    if (auto found = counters.find(indices); found != counters.end())
+      return position[found->second];
+    return arith::IndexCastOp::create(
+        b, b.getIndexType(), tensor::ExtractOp::create(b, indices, position));
+  }
+
   Value lower(core::ReduceOp op) {
     Indices all = loops(0, op.getInput().getType().getRank()), kept = all;
     for (int64_t dim : llvm::reverse(op.getDims()))
@@ -288,21 +359,21 @@ private:
     return reduce(op.getKind(), {{op.getInput(), all}}, kept);
   }
 
-  /// A Linalg op can't carry a value between results, so each result is a
-  /// masked reduction of its own. The work is quadratic in the length.
   Value lower(core::ScanOp op) {
-    Indices indices = resultLoops();
-    indices[op.getDim()] = b.getAffineDimExpr(type.getRank());
-    Value neutral = identity(op.getKind());
-    return reduce(
-        op.getKind(), {{op.getInput(), indices}}, resultLoops(),
-        [&](ValueRange elements) {
-          Value from = linalg::IndexOp::create(b, type.getRank());
-          Value to = linalg::IndexOp::create(b, op.getDim());
-          Value counts =
-              arith::CmpIOp::create(b, arith::CmpIPredicate::sle, from, to);
-          return arith::SelectOp::create(b, counts, elements[0], neutral);
-        });
+    Sizes starts(sizes.size(), b.getIndexAttr(0));
+    starts[op.getDim()] = b.getIndexAttr(1);
+    auto step = [&](ValueRange position, Value tensor) -> Value {
+      SmallVector<Value> previous(position);
+      previous[op.getDim()] = arith::SubIOp::create(
+          b, position[op.getDim()], arith::ConstantIndexOp::create(b, 1));
+      Value before = tensor::ExtractOp::create(b, tensor, previous);
+      Value element = tensor::ExtractOp::create(b, tensor, position);
+      return tensor::InsertOp::create(
+          b,
+          arith::getReductionOp(op.getKind(), b, b.getLoc(), before, element),
+          tensor, position);
+    };
+    return inOrder(op.getInput(), starts, sizes, step);
   }
 
   Value lower(core::ReduceWindowOp op) {
@@ -376,6 +447,7 @@ private:
   DenseMap<Value, Sizes> knownSizes;
   DenseMap<std::pair<Value, int64_t>, Value> measuredSizes;
   DenseMap<Value, TypedAttr> splats;
+  DenseMap<Value, int64_t> counters;
 };
 
 struct CoreToLinalg : PassWrapper<CoreToLinalg, OperationPass<func::FuncOp>> {
@@ -387,7 +459,8 @@ struct CoreToLinalg : PassWrapper<CoreToLinalg, OperationPass<func::FuncOp>> {
   }
   void getDependentDialects(DialectRegistry &registry) const override {
     registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
-                    linalg::LinalgDialect, tensor::TensorDialect>();
+                    linalg::LinalgDialect, scf::SCFDialect,
+                    tensor::TensorDialect>();
   }
 
   void runOnOperation() override {

@@ -3,6 +3,7 @@ linstock_sources(
   Arithmetic.cpp
   Call.cpp
   Emitter.cpp
+  Indices.cpp
   Interpreter.cpp
   Passes.cpp
   Registry.cpp
@@ -16,6 +17,7 @@ linstock_sources(
   Rules/Product.cpp
   Rules/Reduction.cpp
   Rules/Scalar.cpp
+  Rules/Scatter.cpp
   Rules/Shape.cpp
   Rules/Window.cpp
 )

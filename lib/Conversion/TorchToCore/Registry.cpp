@@ -7,10 +7,10 @@ namespace mlir::linstock::torch {
 const Registry &Registry::get() {
   static const Registry registry = [] {
     Registry rules;
-    for (auto add :
-         {addActivationRules, addCreationRules, addElementwiseRules,
-          addIndexingRules, addNormalizationRules, addProductRules,
-          addReductionRules, addScalarRules, addShapeRules, addWindowRules})
+    for (auto add : {addActivationRules, addCreationRules, addElementwiseRules,
+                     addIndexingRules, addNormalizationRules, addProductRules,
+                     addReductionRules, addScalarRules, addScatterRules,
+                     addShapeRules, addWindowRules})
       add(rules);
     return rules;
   }();

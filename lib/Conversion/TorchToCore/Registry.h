@@ -40,6 +40,7 @@ void addNormalizationRules(Registry &rules);
 void addProductRules(Registry &rules);
 void addReductionRules(Registry &rules);
 void addScalarRules(Registry &rules);
+void addScatterRules(Registry &rules);
 void addShapeRules(Registry &rules);
 void addWindowRules(Registry &rules);
 

@@ -252,7 +252,9 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t dim) {
   return build<core::ConcatOp>(parts.front(), shape, inputs, dim);
 }
 
-Tensor gather(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices) {
+/// `indices`, broadcast to one shape, and the shape of what they select.
+static std::pair<SmallVector<Value>, Shape>
+alignIndices(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices) {
   if (dim + std::ssize(indices) > x.rank())
     refuse("it has more indices than the tensor has dimensions");
   Shape common = broadcastShapes(indices), shape = x.shape;
@@ -262,7 +264,25 @@ Tensor gather(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices) {
   auto values = llvm::map_to_vector(indices, [&](const Tensor &index) {
     return broadcast(index, common).value;
   });
+  return {values, shape};
+}
+
+Tensor gather(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices) {
+  auto [values, shape] = alignIndices(x, dim, indices);
   return build<core::GatherOp>(x, shape, x.value, values, dim);
+}
+
+Tensor scatter(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices,
+               const Tensor &update, std::optional<Combiner> combiner) {
+  if (update.dtype != x.dtype)
+    refuse("the values must have the tensor's dtype");
+  auto [values, shape] = alignIndices(x, dim, indices);
+  Tensor elements = broadcast(update, shape);
+  if (elements.numel() == 0)
+    return x;
+  return build<core::ScatterOp>(
+      x, x.shape, x.value, elements.value, values, dim,
+      combiner ? getKind(x.dtype, *combiner) : arith::AtomicRMWKind::assign);
 }
 
 //===----------------------------------------------------------------------===//

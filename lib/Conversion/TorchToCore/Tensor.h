@@ -77,6 +77,10 @@ Tensor pad(const Tensor &x, Shape low, Shape high, const Tensor &value);
 Tensor concat(ArrayRef<Tensor> parts, int64_t dim);
 /// Indexes the dimensions from `dim` on. `indices` broadcast, and are in range.
 Tensor gather(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices);
+/// Writes `update`, broadcast, where `gather` would read. With a `combiner`, it
+/// is combined with what is there.
+Tensor scatter(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices,
+               const Tensor &update, std::optional<Combiner> combiner = {});
 
 // Combining elements, in the dtype that they have.
 

@@ -166,17 +166,36 @@ LogicalResult ConcatOp::verify() {
               "inputs that differ only in the size that is joined");
 }
 
-LogicalResult GatherOp::verify() {
-  ArrayRef<int64_t> input = shapeOf(getInput());
-  if (getIndices().empty() || getDim() > input.size() ||
-      getIndices().size() > input.size() - getDim() ||
-      !llvm::all_equal(getIndices().getTypes()))
-    return emitOpError(
+/// The shape of the part of the input that a gather or a scatter indexes.
+template <typename Op>
+static FailureOr<SmallVector<int64_t>> getIndexedShape(Op op) {
+  ArrayRef<int64_t> input = shapeOf(op.getInput());
+  OperandRange indices = op.getIndices();
+  if (indices.empty() || op.getDim() > input.size() ||
+      indices.size() > input.size() - op.getDim() ||
+      !llvm::all_equal(indices.getTypes()))
+    return op.emitOpError(
         "needs indices of one type, into the input's dimensions");
-  SmallVector<int64_t> shape(input.take_front(getDim()));
-  llvm::append_range(shape, shapeOf(getIndices()[0]));
-  llvm::append_range(shape, input.drop_front(getDim() + getIndices().size()));
-  return needShape(*this, shape);
+  SmallVector<int64_t> shape(input.take_front(op.getDim()));
+  llvm::append_range(shape, shapeOf(indices[0]));
+  llvm::append_range(shape, input.drop_front(op.getDim() + indices.size()));
+  return shape;
+}
+
+LogicalResult GatherOp::verify() {
+  FailureOr<SmallVector<int64_t>> shape = getIndexedShape(*this);
+  return failed(shape) ? failure() : needShape(*this, *shape);
+}
+
+LogicalResult ScatterOp::verify() {
+  FailureOr<SmallVector<int64_t>> shape = getIndexedShape(*this);
+  if (failed(shape) || failed(needShape(*this, shapeOf(getInput()))))
+    return failure();
+  if (failed(verifyCompatibleShape(shapeOf(getUpdate()), *shape)))
+    return emitOpError("needs an update of the shape that is indexed");
+  if (getKind() == arith::AtomicRMWKind::assign)
+    return success();
+  return verifyKind(*this, getKind());
 }
 
 LogicalResult ReduceOp::verify() {

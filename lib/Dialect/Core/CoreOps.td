@@ -110,6 +110,23 @@ def Core_GatherOp
   }];
 }
 
+def Core_ScatterOp
+    : Core_UnaryOp<"scatter",
+                   (ins AnyRankedTensor:$update,
+                        Variadic<RankedTensorOf<[I64]>>:$indices, I64Attr:$dim,
+                        AtomicRMWKindAttr:$kind),
+                   [{`at` `[` $indices `:` type($indices) `]` `dim` $dim
+                     $kind `(` $update `:` type($update) `)`}],
+                   [AttrSizedOperandSegments,
+                    AllElementTypesMatch<["input", "update"]>]> {
+  let summary = "The input, changed where `gather` would read it";
+  let description = [{
+    `update` has the shape of that gather's result. Each of its elements replaces
+    the input's (`assign`) or is combined with it, in row-major order, so the last
+    of several assignments to one place wins.
+  }];
+}
+
 //===----------------------------------------------------------------------===//
 // Combining elements, in any order and in the type that they have
 //===----------------------------------------------------------------------===//

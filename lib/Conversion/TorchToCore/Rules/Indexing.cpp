@@ -1,5 +1,6 @@
-// Reading and replacing parts of a tensor.
+// Slices, and reading at indices.
 
+#include "Conversion/TorchToCore/Indices.h"
 #include "Conversion/TorchToCore/Registry.h"
 
 namespace mlir::linstock::torch {
@@ -100,43 +101,6 @@ static Datum split(Call &op) {
 // Indices that are tensors
 //===----------------------------------------------------------------------===//
 
-/// Whether `index` only rearranges 0, 1, 2, ..., and stops short of `size`.
-static bool countsWithin(const Tensor &index, const SymInt &size) {
-  Value source = index.value;
-  while (isa_and_present<core::BroadcastOp, core::ReshapeOp, core::SliceOp>(
-      source.getDefiningOp()))
-    source = source.getDefiningOp()->getOperand(0);
-  auto counter = source.getDefiningOp<core::IotaOp>();
-  if (!counter)
-    return false;
-  if (counter.getType().hasStaticShape())
-    return size.isAtLeast(counter.getType().getDimSize(0));
-  return counter.getSizes()[0] == index.emitter->getIndex(size);
-}
-
-/// Raises `error` for an index outside `size`, and replaces it by one inside.
-static Tensor checkIndex(const Tensor &index, const SymInt &size,
-                         StringRef error, bool wraps = false) {
-  if (getBitWidth(index.dtype) < 32 || isFloating(index.dtype))
-    refuse("a mask selects a number of elements that depends on data",
-           "use torch.where or masked_fill, which keep the shape");
-  if (countsWithin(index, size))
-    return index;
-  Emitter &emitter = *index.emitter;
-  StringRef message = "index out of range";
-  emitter.require(
-      emitter.combine<arith::OrIOp>(emitter.isAtLeast(size, 1),
-                                    emitter.isEqual(index.numel(), 0)),
-      error, message);
-  Tensor position = convert(index, DType::Int64),
-         limit = fromSize(emitter, size);
-  if (wraps)
-    position = where(position < 0, position + limit, position);
-  Tensor isInside = (position >= 0) & (position < limit);
-  check(isInside, error, message);
-  return where(isInside, position, 0);
-}
-
 static Datum embedding(Call &op) {
   Tensor table = op["weight"].tensor();
   return gather(
@@ -152,49 +116,19 @@ static Datum indexSelect(Call &op) {
 }
 
 static Datum gatherElements(Call &op) {
-  auto atLeast1d = [](const Tensor &t) {
-    return t.rank() ? t : reshape(t, {1});
-  };
-  Tensor x = atLeast1d(op.self()), index = atLeast1d(op["index"].tensor());
+  Tensor x = atLeast1d(op.self()), index = op["index"].tensor();
   if (index.numel() == 0)
     return convert(index, x.dtype);
-  if (index.rank() != x.rank())
-    refuse("the index must have the tensor's rank");
-  SmallVector<Tensor> indices;
-  for (int64_t dim : x.allDims()) {
-    if (dim == op.dim()) {
-      indices.push_back(checkIndex(index, x.shape[dim], core::runtimeError));
-      continue;
-    }
-    op.emitter().require(
-        op.emitter().isAtLeast(x.shape[dim], index.shape[dim]),
-        core::valueError,
-        "the index of a gather must be no larger than the tensor");
-    indices.push_back(iota(op.emitter(), index.shape, dim));
-  }
-  return reshape(gather(x, 0, indices), op["index"].tensor().shape);
+  return reshape(gather(x, 0, indexElements(x, op.dim(), atLeast1d(index))),
+                 index.shape);
 }
 
 static Datum index(Call &op) {
-  Tensor x = op.self();
-  SmallVector<Tensor> indices;
-  Dims dims;
-  for (auto [dim, operand] : llvm::enumerate(op["indices"].list())) {
-    if (!operand.isGiven())
-      continue;
-    dims.push_back(static_cast<int64_t>(dim));
-    indices.push_back(checkIndex(operand.tensor(), x.size(dims.back()),
-                                 core::indexError, /*wraps=*/true));
-  }
-  if (dims.empty())
-    return x;
-  if (dims.back() - dims.front() + 1 == std::ssize(dims))
-    return gather(x, dims.front(), indices);
-  // Indices that are not side by side put their dimensions first.
-  for (int64_t dim : x.allDims())
-    if (!llvm::is_contained(dims, dim))
-      dims.push_back(dim);
-  return gather(permute(x, dims), 0, indices);
+  Subscript subscript(op.self(), op["indices"].list());
+  if (subscript.indices.empty())
+    return op.self();
+  return gather(permute(op.self(), subscript.order), subscript.dim,
+                subscript.indices);
 }
 
 static Datum flip(Call &op) {
@@ -218,7 +152,7 @@ void addIndexingRules(Registry &rules) {
   rules.lower("embedding", embedding);
   rules.lower("index_select", indexSelect);
   rules.lower("gather", gatherElements);
-  rules.lower("index.Tensor", index);
+  rules.lower("index.Tensor _unsafe_index.Tensor", index);
   rules.lower("flip", flip);
 }
 

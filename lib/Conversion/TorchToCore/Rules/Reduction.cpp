@@ -20,8 +20,26 @@ static Datum total(Call &op) {
 template <Combiner combiner>
 static Datum runningTotal(Call &op) {
   DType dtype = getTotalType(op);
-  return convert(scan(widen(convert(op.self(), dtype)), combiner, op.dim()),
-                 dtype);
+  // Rounding errors build up along a scan, so eager runs it in float64.
+  DType running =
+      dtype == DType::Float32 ? DType::Float64 : getComputeType(dtype);
+  Tensor x = convert(convert(op.self(), dtype), running);
+  return convert(scan(x, combiner, op.dim()), dtype);
+}
+
+/// The extreme so far and its last position. A NaN is more extreme than any
+/// number.
+template <Combiner combiner>
+static Datum runningExtreme(Call &op) {
+  Tensor x = widen(op.self());
+  if (x.rank() == 0)
+    return List{op.self(), fromSize(op.emitter(), 0)};
+  Tensor value = scan(x, combiner, op.dim()), isRecord = x == value;
+  if (isFloating(x.dtype))
+    isRecord = isRecord | isNaN(x);
+  Tensor records = where(isRecord, iota(op.emitter(), x.shape, op.dim()), 0);
+  return List{convert(value, op.self().dtype),
+              scan(records, Combiner::Max, op.dim())};
 }
 
 /// The sum of `x` over the reduced dimensions, and how many terms it has.
@@ -125,6 +143,8 @@ void addReductionRules(Registry &rules) {
   rules.lower("prod prod.dim_int", total<Product>);
   rules.lower("cumsum", runningTotal<Sum>);
   rules.lower("cumprod", runningTotal<Product>);
+  rules.lower("cummax", runningExtreme<Max>);
+  rules.lower("cummin", runningExtreme<Min>);
   rules.decompose("mean mean.dim", mean);
   rules.decompose("var_mean.correction", varianceAndMean);
   rules.decompose("var.correction", [](Rewrite &op) -> Values {

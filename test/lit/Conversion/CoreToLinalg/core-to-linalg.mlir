@@ -70,3 +70,28 @@ func.func @assert(%inside: tensor<4xi1>) {
   core.assert %inside else "index", "too far" : tensor<4xi1>
   return
 }
+
+// An index that only counts becomes the loop's own counter.
+// CHECK-LABEL: @scatter
+// CHECK: scf.for %[[ROW:[^ ]*]] =
+// CHECK-NEXT: scf.for {{.*}} iter_args(%[[T:[^ ]*]] =
+// CHECK: %[[COLUMN:.*]] = arith.index_cast
+// CHECK: tensor.extract %[[T]][%[[ROW]], %[[COLUMN]]]
+// CHECK-NEXT: %[[SUM:.*]] = arith.addf
+// CHECK-NEXT: tensor.insert %[[SUM]] into %[[T]][%[[ROW]], %[[COLUMN]]]
+func.func @scatter(%x: tensor<2x7xf32>, %i: tensor<2x5xi64>, %u: tensor<2x5xf32>) -> tensor<2x7xf32> {
+  %0 = core.iota : tensor<2xi64>
+  %1 = core.broadcast %0 dims [0] : tensor<2xi64> -> tensor<2x5xi64>
+  %2 = core.scatter %x at [%1, %i : tensor<2x5xi64>, tensor<2x5xi64>] dim 0 addf (%u : tensor<2x5xf32>) : tensor<2x7xf32> -> tensor<2x7xf32>
+  return %2 : tensor<2x7xf32>
+}
+
+// CHECK-LABEL: @scan
+// CHECK: scf.for %[[I:[^ ]*]] = %c1 to %c7 {{.*}} iter_args(%[[T:[^ ]*]] = %arg0)
+// CHECK-NEXT: %[[BEFORE:.*]] = arith.subi %[[I]], %c1
+// CHECK-NEXT: tensor.extract %[[T]][%[[BEFORE]]]
+// CHECK: tensor.insert {{.*}} into %[[T]][%[[I]]]
+func.func @scan(%x: tensor<7xf32>) -> tensor<7xf32> {
+  %0 = core.scan %x addf dim 0 : tensor<7xf32> -> tensor<7xf32>
+  return %0 : tensor<7xf32>
+}

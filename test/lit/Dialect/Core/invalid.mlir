@@ -133,3 +133,11 @@ func.func @convolution(%x: tensor<2x2x3xf32>) {
   %0 = core.convolution %x, %x strides [1] dilations [1] groups 2 : tensor<2x2x3xf32>, tensor<2x2x3xf32> -> tensor<2x2x1xf32>
   return
 }
+
+// -----
+
+func.func @scatter(%x: tensor<2x3xf32>, %i: tensor<4xi64>) {
+  // expected-error @+1 {{an update of the shape that is indexed}}
+  %0 = core.scatter %x at [%i : tensor<4xi64>] dim 1 assign (%x : tensor<2x3xf32>) : tensor<2x3xf32> -> tensor<2x3xf32>
+  return
+}

@@ -1,0 +1,174 @@
+// Writing at indices.
+
+#include "Conversion/TorchToCore/Indices.h"
+#include "Conversion/TorchToCore/Registry.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+namespace mlir::linstock::torch {
+
+/// A `scatter` that combines 16-bit floats in 32 bits.
+static Tensor write(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices,
+                    const Tensor &update, std::optional<Combiner> combiner) {
+  if (!combiner)
+    return scatter(x, dim, indices, update);
+  return convert(scatter(widen(x), dim, indices, widen(update), combiner),
+                 x.dtype);
+}
+
+/// An assignment may have more dimensions than its target, if they are 1.
+static Tensor dropLeadingOnes(const Tensor &values) {
+  auto isOne = [](const SymInt &size) { return size == 1; };
+  return reshape(values, Shape(ArrayRef(values.shape).drop_while(isOne)));
+}
+
+/// `x[..., mask] = values`, with the mask from `dim` on. The values must be the
+/// same for everything that it selects, since how many that is depends on data.
+static Tensor putMasked(const Tensor &x, int64_t dim, const Tensor &mask,
+                        Tensor values, bool accumulates) {
+  int64_t trailing = x.rank() - dim - mask.rank();
+  if (trailing < 0)
+    refuse("it has more indices than the tensor has dimensions");
+  if (int64_t selected = values.rank() - trailing - 1; selected >= 0) {
+    Shape shape = values.shape;
+    if (shape[selected] != 1)
+      refuse("a mask selects a number of elements that depends on data",
+             "use torch.where or masked_scatter, which keep the shape");
+    shape.insert(shape.erase(shape.begin() + selected), mask.rank(), 1);
+    values = reshape(values, shape);
+  }
+  Tensor selects =
+      broadcast(conform(convert(mask, DType::Bool),
+                        Shape(ArrayRef(x.shape).slice(dim, mask.rank()))),
+                x.shape, llvm::to_vector<4>(llvm::seq(dim, dim + mask.rank())));
+  values = broadcast(values, x.shape);
+  return where(
+      selects,
+      accumulates ? convert(widen(x) + widen(values), x.dtype) : values, x);
+}
+
+static Datum indexPut(Call &op) {
+  Tensor x = op.self();
+  Tensor values = dropLeadingOnes(convert(op["values"].tensor(), x.dtype));
+  bool accumulates = op["accumulate"].flag();
+  std::vector<Operand> entries = op["indices"].list();
+  auto isGiven = std::mem_fn(&Operand::isGiven);
+  auto first = llvm::find_if(entries, isGiven);
+  if (first == entries.end())
+    refuse("it needs an index");
+  if (llvm::count_if(entries, isGiven) == 1 && isMask(first->tensor()))
+    return putMasked(x, first - entries.begin(), first->tensor(), values,
+                     accumulates);
+
+  Subscript subscript(x, entries);
+  Tensor result =
+      write(permute(x, subscript.order), subscript.dim, subscript.indices,
+            values, accumulates ? std::optional(Combiner::Sum) : std::nullopt);
+  return permute(result, Dims(invertPermutationVector(subscript.order)));
+}
+
+/// Writes one slice of `source` along "dim" for each element of "index".
+static Tensor writeSlices(Call &op, const Tensor &source,
+                          std::optional<Combiner> combiner) {
+  Tensor x = atLeast1d(op.self()), index = op["index"].tensor();
+  index = checkIndex(reshape(index, {index.numel()}), x.size(op.dim()),
+                     core::indexError);
+  Shape shape = x.shape;
+  shape[op.dim()] = index.numel();
+  Tensor slices = conform(atLeast1d(source), shape);
+  return reshape(write(x, op.dim(), index, slices, combiner), op.self().shape);
+}
+
+static Datum indexAdd(Call &op) {
+  Tensor source = op["source"].tensor(), alpha = op["alpha"].tensor();
+  if (getConstant(alpha) != 1)
+    source = widen(source) * widen(convert(alpha, source.dtype));
+  return writeSlices(op, source, Combiner::Sum);
+}
+
+namespace {
+
+/// The operands of `torch.scatter` and its kin.
+struct Elements {
+  explicit Elements(Call &op) : x(atLeast1d(op.self())) {
+    Tensor index = atLeast1d(op["index"].tensor());
+    indices = indexElements(x, op.dim(), index);
+    if (op.has("value")) {
+      source = convert(op["value"].tensor(), x.dtype);
+      return;
+    }
+    source = atLeast1d(op["src"].tensor());
+    for (auto [dim, size] : llvm::enumerate(index.shape)) {
+      auto along = static_cast<int64_t>(dim);
+      op.emitter().require(op.emitter().isAtLeast(source.size(along), size),
+                           core::valueError,
+                           "the index must be no larger than the source");
+      source = slice(source, along, 0, size);
+    }
+  }
+
+  Tensor x, source;
+  SmallVector<Tensor> indices;
+};
+
+} // namespace
+
+static Combiner getCombiner(StringRef name) {
+  if (llvm::is_contained({"add", "sum", "mean"}, name))
+    return Combiner::Sum;
+  if (name == "multiply" || name == "prod")
+    return Combiner::Product;
+  if (name == "amax" || name == "amin")
+    return name == "amax" ? Combiner::Max : Combiner::Min;
+  refuse("'" + name + "' is not a reduction");
+}
+
+/// `total / count` for a positive count, rounded down if they are integers.
+static Tensor divideByCount(const Tensor &total, const Tensor &count) {
+  if (isFloating(total.dtype))
+    return total / convert(count, total.dtype);
+  Tensor whole = convert(total, DType::Int64);
+  Tensor quotient = apply<arith::DivSIOp>(whole, count);
+  return where(quotient * count > whole, quotient - 1, quotient);
+}
+
+static Tensor scatterElements(Call &op, StringRef reduction) {
+  if (op["index"].tensor().numel() == 0)
+    return op.self();
+  auto [x, source, indices] = Elements(op);
+  if (reduction.empty())
+    return reshape(scatter(x, 0, indices, source), op.self().shape);
+
+  Emitter &emitter = op.emitter();
+  Combiner combiner = getCombiner(reduction);
+  bool includesSelf = !op.has("include_self") || op["include_self"].flag();
+  Tensor result = widen(x);
+  if (!includesSelf)
+    result =
+        scatter(result, 0, indices, identity(emitter, result.dtype, combiner));
+  result = scatter(result, 0, indices, widen(source), combiner);
+  if (reduction == "mean") {
+    Tensor count =
+        scatter(broadcast(fromSize(emitter, includesSelf ? 1 : 0), x.shape), 0,
+                indices, fromSize(emitter, 1), Combiner::Sum);
+    result = divideByCount(result, maximum(count, 1));
+  }
+  return reshape(convert(result, x.dtype), op.self().shape);
+}
+
+void addScatterRules(Registry &rules) {
+  rules.lower("index_put index_put.hacked_twin _unsafe_index_put", indexPut);
+  rules.lower("index_copy", [](Call &op) {
+    return writeSlices(op, op["source"].tensor(), std::nullopt);
+  });
+  rules.lower("index_add", indexAdd);
+  rules.lower("scatter.src scatter.value",
+              [](Call &op) { return scatterElements(op, ""); });
+  rules.lower("scatter_add",
+              [](Call &op) { return scatterElements(op, "sum"); });
+  rules.lower(
+      "scatter.reduce scatter.value_reduce scatter_reduce.two",
+      [](Call &op) { return scatterElements(op, op["reduce"].string()); });
+}
+
+} // namespace mlir::linstock::torch
