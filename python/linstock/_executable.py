@@ -21,7 +21,7 @@ _PROFILED_CALLS = 9
 _PHASES = ("torch", "core", "linalg-on-tensors", "llvm", "asm")
 
 
-def compile(  # noqa: A001
+def compile(
     source: Source | Module | str | os.PathLike[str],
     args: Sequence[Any] = (),
     kwargs: Mapping[str, Any] | None = None,
@@ -104,7 +104,7 @@ class Executable:
         return str(module._lowered(phase))
 
     def profile(self, *args: Any, **kwargs: Any) -> Profile:
-        """Times each kernel over several calls, which change neither the arguments nor the state."""
+        """Times each kernel over several calls, which leave the arguments and state alone."""
         values = self._convention.flatten(args, kwargs)
         tensors = list(map(as_tensor, values, self._names, self._is_shared)) + self._state
         capsules = [
