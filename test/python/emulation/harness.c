@@ -1,0 +1,94 @@
+/* The least runtime that can run a compiled library, for use under an emulator.
+ *
+ * Usage: harness LIBRARY WEIGHT_BYTES RESULT_RANK CONSTANTS SLOT...
+ *
+ * The first CONSTANTS slots go to linstock_prepare and the rest to
+ * linstock_run. A slot is a number, or @FILE for a pointer to the file's data.
+ * The one result, of floats, goes to standard output.
+ */
+
+#include "runtime/abi.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int resultRank;
+static int64_t resultBytes;
+static void *resultData;
+
+static void fail(linstock_call *call, int64_t status, const char *message) {
+  fprintf(stderr, "%s\n", message);
+  exit((int)status);
+}
+
+static void require(int condition, const char *message) {
+  if (!condition)
+    fail(NULL, LINSTOCK_RUNTIME_ERROR, message);
+}
+
+/* Filled with NaNs, so that reading what was never written shows. */
+static void *allocate(linstock_call *call, int64_t bytes) {
+  void *memory = NULL;
+  require(!posix_memalign(&memory, LINSTOCK_ALIGNMENT, bytes + 1), "no memory");
+  return memset(memory, 0xff, bytes);
+}
+
+static void *result(linstock_call *call, int64_t position,
+                    const linstock_slot *sizes) {
+  require(position == 0, "more than one result");
+  resultBytes = sizeof(float);
+  for (int dim = 0; dim < resultRank; ++dim)
+    resultBytes *= sizes[dim].integer;
+  return resultData = allocate(call, resultBytes);
+}
+
+/* Runs backwards, as points may run in any order. */
+static int64_t launch(linstock_call *call, linstock_function *kernel,
+                      const linstock_slot *slots, int64_t site, int64_t grid,
+                      int64_t scratchBytes, int64_t flops, int64_t bytes) {
+  void *scratch = allocate(call, scratchBytes);
+  while (grid-- > 0)
+    kernel(call, slots, grid, scratch);
+  free(scratch);
+  return 1;
+}
+
+static linstock_slot readSlot(const char *text) {
+  if (text[0] != '@')
+    return (linstock_slot){.integer = atoll(text)};
+  FILE *file = fopen(text + 1, "rb");
+  require(file && !fseek(file, 0, SEEK_END), text);
+  size_t bytes = ftell(file);
+  rewind(file);
+  void *data = allocate(NULL, bytes);
+  require(fread(data, 1, bytes, file) == bytes, text);
+  fclose(file);
+  return (linstock_slot){.pointer = data};
+}
+
+static void enter(void *library, const char *name, void *weights, char **texts,
+                  int count) {
+  linstock_call call = {launch, allocate, result, fail};
+  linstock_slot slots[count + 1];
+  slots[0].pointer = weights;
+  for (int i = 0; i < count; ++i)
+    slots[i + 1] = readSlot(texts[i]);
+  linstock_function *function = (linstock_function *)dlsym(library, name);
+  require(function != NULL, name);
+  function(&call, slots, 0, NULL);
+}
+
+int main(int argc, char **argv) {
+  require(argc >= 5, "too few arguments");
+  void *library = dlopen(argv[1], RTLD_NOW);
+  require(library != NULL, dlerror());
+  void *weights = allocate(NULL, atoll(argv[2]));
+  resultRank = atoi(argv[3]);
+  int constants = atoi(argv[4]);
+  enter(library, LINSTOCK_PREPARE, weights, argv + 5, constants);
+  enter(library, LINSTOCK_RUN, weights, argv + 5 + constants,
+        argc - 5 - constants);
+  return fwrite(resultData, 1, resultBytes, stdout) != (size_t)resultBytes;
+}
