@@ -106,10 +106,11 @@ class Program:
             self.inputs.append(value)
         return value
 
-    def let(self, expression, *, exact=True, then=""):
+    def let(self, expression, *, exact=True, then="", growth=1):
         """A new variable. `exact` is whether the operation takes whole numbers to whole numbers.
 
-        `then` is a statement to run next, with {} for the variable.
+        `then` is a statement to run next, with {} for the variable. `growth` is how much the
+        operation's algorithm magnifies float32's rounding errors.
         """
         name = f"t{len(self.values)}"
         statement = f"{name} = {expression}" + (f"; {then.format(name)}" if then else "")
@@ -127,7 +128,7 @@ class Program:
         for tensor, (_, *noisy_runs) in zip(tensors, self._runs, strict=True):
             for variables in noisy_runs:
                 variables[name] = (
-                    tensor if exact else self._disturb(self._execute(code, variables)[name])
+                    tensor if exact else self._disturb(self._execute(code, variables)[name], growth)
                 )
                 require(exact or torch.equal(_specials(variables[name]), _specials(tensor)))
         shape = tuple(
@@ -183,9 +184,10 @@ class Program:
                 tensor.view(-1)[self.random.randrange(tensor.numel())] = special
         return tensor
 
-    def _disturb(self, tensor):
+    def _disturb(self, tensor, growth):
         noise = torch.rand(tensor.shape, generator=self._generator, dtype=torch.float64) * 2 - 1
         noise *= torch.finfo(tensor.dtype).eps * _largest(tensor)
+        noise *= growth if tensor.dtype == torch.float32 else 1
         return (tensor.double() + noise).to(tensor.dtype)
 
     @staticmethod

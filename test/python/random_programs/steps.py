@@ -11,6 +11,9 @@ DTYPES += [torch.int64, torch.int32, torch.uint8, torch.bool]
 SMALL = [1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 12]
 MEDIUM = [13, 15, 16, 17, 24, 31, 32, 33, 48]
 LARGE = [63, 64, 65, 97, 128, 131, 200, 259, 515, 1031]
+CHANNELS = [24, 32, 33, 48, 64, 70]
+# The transforms of a 3 x 3 convolution cancel large terms, and err by some 30 roundings.
+WINOGRAD = 8
 STEPS = []
 
 
@@ -21,11 +24,13 @@ def generate(seed):
         sizes = [1, choose([2, 3, 8, 19, 32, 70])]
         p.random.shuffle(sizes)
         p.symbols.append((choose([5, 6, 7, 11]) + 7 * len(p.symbols), *sizes))
-    while not p.attempt(first_input):
+    is_network = chance(p, 0.35)
+    steps = STEPS + [wide_convolution] * 40 + [binary] * 10 if is_network else STEPS
+    while not p.attempt(first_image if is_network else first_input):
         pass
     length = p.random.randint(2, 12)
     while len(p.statements) < length:
-        p.attempt(choose(STEPS))
+        p.attempt(choose(steps))
     computed = [value for value in p.values if value.name[0] == "t"]
     words = " ".join(p.statements).translate(str.maketrans("()[],.:-;~", " " * 10)).split()
     p.results = [v for v in computed if words.count(v.name) == 1 or chance(p, 0.15)]
@@ -97,11 +102,21 @@ def some_slice(p, size):
 
 def first_input(p):
     shape = [size(p) for _ in range(p.random.choice([1, 2, 2, 2, 3, 3, 3, 4, 4, 4]))]
+    if chance(p, 0.12):
+        shape[p.random.randrange(len(shape))] = p.random.choice([4097, 9001, 20000])
     if chance(p, 0.03):
         shape[p.random.randrange(len(shape))] = 0
     for symbol in p.symbols:
         shape[p.random.randrange(len(shape))] = symbol
     p.tensor(shape, p.random.choice(DTYPES), specials=chance(p, 0.15))
+
+
+def first_image(p):
+    shape = [p.random.choice([1, 1, 2, 3]), p.random.choice(CHANNELS)]
+    shape += [p.random.randint(1, 24), p.random.randint(1, 24)]
+    for symbol in p.symbols:
+        shape[p.random.choice([0, 2, 3])] = symbol
+    p.tensor(shape, torch.float32, specials=chance(p, 0.25))
 
 
 @step(3)
@@ -258,8 +273,22 @@ def convolve(p):
         options = ", ".join(str([choose(among) for _ in window]) for among in choices)
     weight = p.tensor((filters, channels // groups, *window), x.dtype, constant=chance(p, 0.75))
     bias = operand(p, (filters,), x.dtype) if chance(p, 0.6) else None
-    # Transforms such as Winograd's round.
-    p.let(f"F.conv{x.rank - 2}d({x}, {weight}, {bias}, {options}, {groups})", exact=False)
+    convolution = f"F.conv{x.rank - 2}d({x}, {weight}, {bias}, {options}, {groups})"
+    p.let(convolution, exact=False, growth=WINOGRAD if window.count(3) > 1 else 1)
+
+
+def wide_convolution(p):
+    """Of the kind for which Winograd's algorithm pays."""
+    x = pick(p, lambda x: x.rank == 4 and x.is_float and is_filled(x))
+    channels, choose = x.shape[1], p.random.choice
+    require(is_static(channels) and channels <= 200)
+    groups = 2 if channels % 2 == 0 and chance(p, 0.2) else 1
+    filters = channels if chance(p, 0.5) else choose(CHANNELS) * groups
+    shape = filters, channels // groups, 3, 3
+    weight = p.tensor(shape, x.dtype, constant=True, specials=chance(p, 0.03))
+    bias = operand(p, (filters,), x.dtype) if chance(p, 0.5) else None
+    convolution = f"F.conv2d({x}, {weight}, {bias}, 1, {choose([0, 1, 1, 1, (2, 1)])}, 1, {groups})"
+    p.let(f"{convolution} / 32", exact=False, growth=WINOGRAD)
 
 
 @step(3)
