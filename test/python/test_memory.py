@@ -15,15 +15,17 @@ from processes import run_in_children
 
 @pytest.mark.parametrize("is_causal", [False, True])
 @pytest.mark.parametrize("is_dynamic", [False, True])
-def test_attentions_arena_grows_linearly(is_dynamic, is_causal):
+def test_attentions_memory_grows_linearly(is_dynamic, is_causal):
     def attend(x):
         return F.scaled_dot_product_attention(x, x * 2, x + 1, is_causal=is_causal)
 
-    def arena_bytes(length):
+    def memory(length):
         x, shapes = torch.randn(1, 2, length, 16), ({2: Dim.DYNAMIC},) if is_dynamic else None
-        return linstock.compile(attend, (x,), dynamic_shapes=shapes).profile(x).arena_bytes
+        profile = linstock.compile(attend, (x,), dynamic_shapes=shapes).profile(x)
+        # A mask that is worked out ahead counts among the weights.
+        return profile.arena_bytes + profile.weight_bytes
 
-    assert 0 < arena_bytes(2048) <= 4.5 * arena_bytes(512)
+    assert 0 < memory(2048) <= 4.5 * memory(512)
 
 
 def test_layers_reuse_the_arena():

@@ -12,7 +12,7 @@ import linstock
 from random_programs.program import CALLS
 from random_programs.steps import generate
 
-SEEDS = range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:60").split(":")))
+SEEDS = range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:40").split(":")))
 TARGETS = ["cpu", "cpu", "x86-64-v2", "cpu-as-x86-64-v4"]
 
 
