@@ -115,3 +115,14 @@ def test_emulated_code_matches_eager(emulator, case):
 def test_avx512_tile_shapes_match_eager(case):
     module, x, _, expected = lowered(case)
     assert_close_to_largest(linstock.compile(module, target="cpu-as-x86-64-v4")(x), expected, 1e-5)
+
+
+@pytest.mark.parametrize("target", ["cpu", "cpu-as-x86-64-v4"])
+def test_a_wide_convolution_of_dynamic_height_feeds_a_product(target):
+    def model(x, y):
+        return F.conv2d(x, weight, padding=1) @ y
+
+    weight, x, y = torch.randn(70, 70, 3, 3), torch.randn(3, 70, 11, 23), torch.randn(3, 70, 23, 2)
+    shapes = {2: Dim.DYNAMIC}, None
+    executable = linstock.compile(model, (x, y), dynamic_shapes=shapes, target=target)
+    assert_close_to_largest(executable(x, y), model(x, y))
