@@ -1,5 +1,7 @@
 """What can't be compiled is refused at the user's line, with the op, why, and a way forward."""
 
+import math
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -18,18 +20,18 @@ def refusal(source, *args, **options):
 
 
 def test_the_whole_message():
-    def rank(scores):
-        return torch.sort(scores).indices
+    def diffuse(scores):
+        return torch.linalg.matrix_exp(scores)
 
     def model(x):
-        return rank(x + 1)
+        return diffuse(x + 1)
 
     assert refusal(model, X).splitlines() == [
-        f"{__file__}:{rank.__code__.co_firstlineno + 1}: "
-        "cannot compile aten.sort: Linstock has no rule for it",
-        "    return torch.sort(scores).indices",
+        f"{__file__}:{diffuse.__code__.co_firstlineno + 1}: "
+        "cannot compile aten.linalg_matrix_exp: Linstock has no rule for it",
+        "    return torch.linalg.matrix_exp(scores)",
         f"  called from {__file__}:{model.__code__.co_firstlineno + 1}",
-        "    return rank(x + 1)",
+        "    return diffuse(x + 1)",
         "note: write it with other operators, or run this part of the model in PyTorch",
     ]
 
@@ -49,11 +51,9 @@ mystery.register_fake(torch.empty_like)
         (lambda x: x + torch.rand(4), "cannot compile aten.rand"),
         (lambda x: x[x > 0], "depends on data"),
         (lambda x: x * x.sum().item(), "cannot compile aten."),
-        (lambda x: x.long() ** x.long(), "exponent must be a constant"),
         (lambda x: x.to(torch.complex64), "dtype is not supported"),
         (lambda x: x.to(torch.float8_e5m2), "float8_e5m2"),
         (lambda x: mystery(x), "cannot compile refusals.mystery"),
-        (lambda x: F.conv_transpose1d(x[None], x[..., None]), "transposed convolution"),
         (lambda x: torch.cond(x.sum() > 0, torch.cos, torch.sin, (x,)), "control flow"),
         (lambda x: x if x.sum() > 0 else -x, "torch.export failed"),
         (lambda x: x @ x[:3], "torch.export failed"),
@@ -66,8 +66,10 @@ def test_a_refusal_names_the_line(function, expected):
     assert message.splitlines()[-1].startswith("note: ")
 
 
-def test_fractional_arithmetic_on_a_dynamic_size():
-    message = refusal(lambda x: x * x.shape[0] ** 0.5, X, dynamic_shapes=({0: Dim("n")},))
+def test_a_size_that_depends_on_rounding():
+    message = refusal(
+        lambda x: x.new_ones(math.ceil(x.shape[0] * 0.7)), X, dynamic_shapes=({0: Dim.DYNAMIC},)
+    )
     assert "x.size(0)" in message
 
 

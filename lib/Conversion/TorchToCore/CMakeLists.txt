@@ -9,15 +9,20 @@ linstock_sources(
   Registry.cpp
   Rewrite.cpp
   Tensor.cpp
+  Windows.cpp
   Rules/Activation.cpp
+  Rules/Convolution.cpp
   Rules/Creation.cpp
   Rules/Elementwise.cpp
+  Rules/Embedding.cpp
   Rules/Indexing.cpp
   Rules/Normalization.cpp
+  Rules/Pooling.cpp
   Rules/Product.cpp
   Rules/Reduction.cpp
   Rules/Scalar.cpp
   Rules/Scatter.cpp
   Rules/Shape.cpp
-  Rules/Window.cpp
+  Rules/Sort.cpp
+  Rules/Special.cpp
 )

@@ -84,7 +84,7 @@ void Interpreter::define(Value value, Datum datum) {
     *tensor = conform(*tensor, shape);
   }
   if (tensor)
-    tensor->isNumber = false;
+    tensor->isNumber = !stated;
   data.insert_or_assign(value.getAsOpaquePointer(), std::move(datum));
 }
 

@@ -7,10 +7,11 @@ namespace mlir::linstock::torch {
 const Registry &Registry::get() {
   static const Registry registry = [] {
     Registry rules;
-    for (auto add : {addActivationRules, addCreationRules, addElementwiseRules,
-                     addIndexingRules, addNormalizationRules, addProductRules,
+    for (auto add : {addActivationRules, addConvolutionRules, addCreationRules,
+                     addElementwiseRules, addEmbeddingRules, addIndexingRules,
+                     addNormalizationRules, addPoolingRules, addProductRules,
                      addReductionRules, addScalarRules, addScatterRules,
-                     addShapeRules, addWindowRules})
+                     addShapeRules, addSortRules, addSpecialRules})
       add(rules);
     return rules;
   }();

@@ -33,16 +33,20 @@ private:
 
 // One for each file in Rules/.
 void addActivationRules(Registry &rules);
+void addConvolutionRules(Registry &rules);
 void addCreationRules(Registry &rules);
 void addElementwiseRules(Registry &rules);
+void addEmbeddingRules(Registry &rules);
 void addIndexingRules(Registry &rules);
 void addNormalizationRules(Registry &rules);
+void addPoolingRules(Registry &rules);
 void addProductRules(Registry &rules);
 void addReductionRules(Registry &rules);
 void addScalarRules(Registry &rules);
 void addScatterRules(Registry &rules);
 void addShapeRules(Registry &rules);
-void addWindowRules(Registry &rules);
+void addSortRules(Registry &rules);
+void addSpecialRules(Registry &rules);
 
 } // namespace mlir::linstock::torch
 

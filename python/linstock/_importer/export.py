@@ -26,16 +26,22 @@ _STRUCTURAL_OPS = IGNORED_OPS | {"aten._assert_scalar"}
 
 # PyTorch's default table keeps these whole, but it can decompose them.
 _ALSO_DECOMPOSED = (
+    "_native_batch_norm_legit",
+    "_native_batch_norm_legit_functional",
+    "addmv",
+    "bucketize",
     "elu",
-    "native_group_norm",
+    "grid_sampler_2d",
     "reflection_pad1d",
     "reflection_pad2d",
     "reflection_pad3d",
     "replication_pad1d",
     "replication_pad2d",
     "replication_pad3d",
+    "upsample_bicubic2d",
     "upsample_bilinear2d",
     "upsample_nearest2d",
+    "upsample_trilinear3d",
 )
 
 
@@ -109,7 +115,8 @@ def _as_module(function: Callable[..., Any]) -> torch.nn.Module:
 
 
 @functools.cache
-def _default_table() -> DecompositionTable:
+def default_table() -> DecompositionTable:
+    """PyTorch's decompositions, including those of ops that have a rule."""
     extra = [getattr(torch.ops.aten, name) for name in _ALSO_DECOMPOSED]
     return {
         **torch._decomp.get_decompositions(extra),
@@ -129,7 +136,7 @@ def _decompose(
         for op in ops
     ):
         return program
-    table = {op: rule for op, rule in _default_table().items() if op_name(op) not in kept}
+    table = {op: rule for op, rule in default_table().items() if op_name(op) not in kept}
     table |= {op: rule for op, rule in requested.items() if op_name(op) not in legal_ops}
     decomposed: ExportedProgram = program.run_decompositions(table)
     return decomposed

@@ -14,13 +14,18 @@ from linstock._importer.export import op_name
 from linstock._importer.sizes import Sizes
 from linstock._importer.writer import Value, Writer
 
-_NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
+NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
 _LIST_ELEMENTS = {"Tensor": "vtensor", "Optional[Tensor]": "optional<vtensor>", "number": "float"}
 
 
 def traced(argument: Any) -> Any:
     """What export knows of an argument's value."""
     return argument.meta.get("val") if isinstance(argument, Node) else argument
+
+
+def node_label(node: Node) -> str:
+    """What errors and profiles call a node."""
+    return op_name(node.target) if hasattr(node.target, "namespace") else node.name
 
 
 class GraphTranslator:
@@ -52,7 +57,7 @@ class GraphTranslator:
             is_size = target is torch.ops.aten.sym_size.int
             if not (is_size and self._sizes.follows_from_inputs(expression(traced(node)))):
                 self._results[node] = self._call(node, target)
-        elif not isinstance(traced(node), _NUMBERS):
+        elif not isinstance(traced(node), NUMBERS):
             raise syntax.UnsupportedError("it is not a PyTorch operator")
 
     def value(self, argument: Any) -> Value:
@@ -82,8 +87,11 @@ class GraphTranslator:
 
         value, returns = traced(node), op._schema.returns
         values = value if len(returns) > 1 else [value] * len(returns)
+        if any(v is None for v in values):  # A gradient that is not wanted is an empty tensor.
+            dtype = traced(node.all_input_nodes[0]).dtype
+            values = [torch.empty(0, dtype=dtype) if v is None else v for v in values]
         results = self._writer.call(op_name(op), operands, [syntax.type_of(v) for v in values])
-        if isinstance(value, _NUMBERS):
+        if isinstance(value, NUMBERS):
             self._sizes.define(expression(value), results[0])
         if len(returns) == 1 and isinstance(value, list | tuple):
             return self._writer.unpack(results[0], [syntax.type_of(v) for v in value])
@@ -99,7 +107,7 @@ class GraphTranslator:
             items = argument if isinstance(argument, list | tuple) else [argument]
             values = [self._operand(node, item, element) for item in items]
             return self._writer.pack(values, _LIST_ELEMENTS.get(str(element), str(element)))
-        if isinstance(declared, torch.TensorType) and isinstance(traced(argument), _NUMBERS):
+        if isinstance(declared, torch.TensorType) and isinstance(traced(argument), NUMBERS):
             return self.number_as_tensor(argument, _common_dtype(node, traced(argument)))
         if isinstance(declared, torch.FloatType) and isinstance(argument, int):
             return self.value(float(argument))
@@ -115,7 +123,7 @@ def _overload_for_numbers(op: OpOverload, args: tuple[Any, ...]) -> OpOverload:
         op._overloadname in ("Tensor", "Tensor_mode")
         and len(args) > 1
         and isinstance(op._schema.arguments[1].type, torch.TensorType)
-        and isinstance(traced(args[1]), _NUMBERS)
+        and isinstance(traced(args[1]), NUMBERS)
         and _native.has_schema(f"{op.overloadpacket}.{overload}")
     ):
         op = getattr(op.overloadpacket, overload)

@@ -1,8 +1,6 @@
 """Translates an exported program: its signature here, and its nodes in `graph`."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator
 from typing import Any, Literal
 
 import torch
@@ -11,11 +9,10 @@ from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
 from torch.fx import Node
 from torch.utils._pytree import TreeSpec
 
-from linstock import _native
-from linstock._importer import locations, syntax
+from linstock._importer import syntax
 from linstock._importer.constraints import Constraints
 from linstock._importer.export import IGNORED_OPS, op_name
-from linstock._importer.graph import GraphTranslator, traced
+from linstock._importer.graph import GraphTranslator, node_label, traced
 from linstock._importer.sizes import Sizes
 from linstock._importer.writer import Value, Writer, names, types
 from linstock._module import Module
@@ -69,36 +66,25 @@ class _Translator:
         self._declarations: dict[str, str] = {}
 
     def run(self, constraints: Constraints, name: str) -> ImportedProgram:
-        with self._at("the arguments"):
+        with self._writer.at("the arguments"):
             self._read_inputs()
-            shapes = [(value, traced(node)) for node, value in self._arguments.items()]
+            shapes = [(value, traced(node).shape) for node, value in self._arguments.items()]
             sizes = Sizes(self._writer, constraints, shapes)
         graph = GraphTranslator(self._writer, sizes, self._arguments, self._weights)
         for node in self._live_calls():
-            label = op_name(node.target) if hasattr(node.target, "namespace") else node.name
-            with self._at(label, node):
+            with self._writer.at(node_label(node), node):
                 graph.translate(node)
-        with self._at("the results"):
+        with self._writer.at("the results"):
             results = self._write_return(graph)
 
         arguments = ", ".join(self._declarations.values())
-        header = f"func.func @{syntax.quote(name)}({arguments}) -> ({', '.join(results)}) {{"
-        text = "\n".join([header, *self._writer.lines, "} loc(unknown)"])
-        module = Module(_native.Module.parse(text, self._writer.resources))
+        module = self._writer.finish(
+            f"@{syntax.quote(name)}({arguments}) -> ({', '.join(results)})"
+        )
         in_spec, out_spec = self._program.call_spec
         return ImportedProgram(
             module, in_spec, self._inputs, out_spec, self._outputs, self._buffers
         )
-
-    @contextlib.contextmanager
-    def _at(self, what: str, node: Node | None = None) -> Iterator[None]:
-        frames = locations.call_stack(node) if node else []
-        self._writer.locate(what, frames)
-        try:
-            yield
-        except syntax.UnsupportedError as error:
-            advice = "write it another way, or run this part of the model in PyTorch"
-            raise locations.refusal(frames, what, str(error), advice) from None
 
     def _live_calls(self) -> list[Node]:
         live: dict[Node, None] = {}

@@ -1,15 +1,17 @@
 """Export's symbolic sizes, as ops of the torch dialect."""
 
 import functools
+from collections.abc import Sequence
+from typing import Any
 
 import sympy
-import torch
+from torch.utils._sympy.functions import FloorDiv, Max
 
 from linstock._importer import syntax
 from linstock._importer.constraints import Constraints, expression
 from linstock._importer.writer import Value, Writer, names
 
-_INT, _BOOL = "!torch.int", "!torch.bool"
+_INT, _BOOL, _FLOAT = "!torch.int", "!torch.bool", "!torch.float"
 
 # By the name of the sympy class: the operator that combines its arguments, and what that gives.
 _OPERATORS = {
@@ -30,11 +32,24 @@ _OPERATORS = {
     "And": ("aten.__and__.bool", _BOOL),
     "Or": ("aten.__or__.bool", _BOOL),
 }
+_FLOAT_OPERATORS = {
+    "Add": "aten.add.float",
+    "Mul": "aten.mul.float",
+    "FloatTrueDiv": "aten.div.float",
+    "IntTrueDiv": "aten.div.float",
+    "FloatPow": "aten.pow.float",
+    "Pow": "aten.pow.float",
+}
+# A float with no more bits than this multiplies any size exactly.
+_EXACT_FACTOR = 2**12
 
 
 class Sizes:
     def __init__(
-        self, writer: Writer, constraints: Constraints, inputs: list[tuple[Value, torch.Tensor]]
+        self,
+        writer: Writer,
+        constraints: Constraints,
+        inputs: Sequence[tuple[Value, Sequence[Any]]],
     ) -> None:
         """Declares the symbols, the inputs' shapes in terms of them, and export's guards."""
         self._writer = writer
@@ -48,8 +63,8 @@ class Sizes:
             )[0]
             for symbol, (low, high) in constraints.ranges.items()
         }
-        for value, tensor in inputs:
-            self._bind(value, [expression(size) for size in tensor.shape])
+        for value, shape in inputs:
+            self._bind(value, [expression(size) for size in shape])
         for guard in constraints.guards:
             self.require(guard)
 
@@ -73,7 +88,7 @@ class Sizes:
     def _build(self, size: sympy.Basic) -> Value:
         if size in (sympy.true, sympy.false):
             return self._writer.constant(bool(size))
-        if size.is_Integer or size.is_Float:
+        if size.is_Rational or size.is_Float:
             return self._writer.constant(int(size) if size.is_Integer else float(size))
         if size in self._dimensions:
             tensor, dim = self._dimensions[size]
@@ -83,17 +98,31 @@ class Sizes:
             return self._symbols[size]
 
         kind, arguments = type(size).__name__, size.args
+        if kind == "ToFloat":
+            return self._as_float(arguments[0])
+        if kind == "OpaqueUnaryFn_sqrt":
+            return self._writer.call("aten.sqrt.float", [self._as_float(arguments[0])], [_FLOAT])[0]
+        if kind in _FLOAT_OPERATORS and not size.is_integer:
+            return self._fold(_FLOAT_OPERATORS[kind], _FLOAT, list(map(self._as_float, arguments)))
+        if (rounded := _as_integer_division(size)) is not None:
+            return self.compute(rounded)
         if kind in ("Pow", "PowByNatural") and arguments[1].is_Integer and arguments[1] > 0:
             kind, arguments = "Mul", arguments[:1] * int(arguments[1])
         if kind not in _OPERATORS or not all(
             a.is_integer or a.is_Boolean or a.is_Relational for a in arguments
         ):
             described = size.xreplace(self._descriptions)
-            raise syntax.UnsupportedError(f"{described} is not integer arithmetic on sizes")
-        name, result = _OPERATORS[kind]
-        return functools.reduce(
-            lambda a, b: self._writer.call(name, [a, b], [result])[0], map(self.compute, arguments)
-        )
+            raise syntax.UnsupportedError(f"{described} is not supported arithmetic on sizes")
+        return self._fold(*_OPERATORS[kind], list(map(self.compute, arguments)))
+
+    def _fold(self, name: str, result: str, operands: list[Value]) -> Value:
+        return functools.reduce(lambda a, b: self._writer.call(name, [a, b], [result])[0], operands)
+
+    def _as_float(self, number: sympy.Basic) -> Value:
+        value = self.compute(number)
+        if value.type == _FLOAT:
+            return value
+        return self._writer.call("aten.Float.int", [value], [_FLOAT])[0]
 
     def _bind(self, value: Value, shape: list[sympy.Basic]) -> None:
         used = [s for s in self._symbols if any(s in size.free_symbols for size in shape)]
@@ -111,3 +140,26 @@ class Sizes:
         self._writer.emit(
             f"torch.bind_symbolic_shape {value.name}, [{symbols}], {affine_map} : {value.type}"
         )
+
+
+def _as_integer_division(size: sympy.Basic) -> sympy.Basic | None:
+    """`floor`, `ceil` or `int` of a quotient or a multiple of sizes, if floats give it exactly."""
+    rounding = type(size).__name__
+    if rounding not in ("FloorToInt", "CeilToInt", "TruncToInt"):
+        return None
+    factor, rest = size.args[0].as_coeff_Mul()
+    top, bottom = float(factor).as_integer_ratio()
+    kind = type(rest).__name__
+    if kind == "ToFloat" and max(abs(top), bottom) <= _EXACT_FACTOR:
+        top *= rest.args[0]
+    elif kind == "IntTrueDiv" and top == bottom:
+        top, bottom = rest.args
+    else:
+        return None
+    if rounding == "CeilToInt":
+        return -FloorDiv(-top, bottom)
+    if rounding == "FloorToInt":
+        return FloorDiv(top, bottom)
+    if not sympy.sympify(bottom).is_positive:
+        return None
+    return FloorDiv(Max(top, 0), bottom) - FloorDiv(Max(-top, 0), bottom)

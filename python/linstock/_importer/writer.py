@@ -1,14 +1,15 @@
 """Writes the body of a function as text, with its weights on the side."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
 
 from linstock import _native
-from linstock._importer import syntax
-from linstock._importer.locations import Frame
+from linstock._importer import locations, syntax
+from linstock._module import Module
 
 _MOST_INLINE_ELEMENTS = 16
 
@@ -25,7 +26,23 @@ class Writer:
         self._location = "unknown"
         self._shared: dict[object, Value] = {}
 
-    def locate(self, name: str, frames: Sequence[Frame]) -> None:
+    def finish(self, signature: str) -> Module:
+        """The module that holds the function."""
+        text = "\n".join([f"func.func {signature} {{", *self.lines, "} loc(unknown)"])
+        return Module(_native.Module.parse(text, self.resources))
+
+    @contextlib.contextmanager
+    def at(self, what: str, node: torch.fx.Node | None = None) -> Iterator[None]:
+        """Gives the ops written inside, and any refusal, the user's lines behind `node`."""
+        frames = locations.call_stack(node) if node else []
+        self._locate(what, frames)
+        try:
+            yield
+        except syntax.UnsupportedError as error:
+            advice = "write it another way, or run this part of the model in PyTorch"
+            raise locations.refusal(frames, what, str(error), advice) from None
+
+    def _locate(self, name: str, frames: Sequence[locations.Frame]) -> None:
         """Sets where the ops that follow came from."""
         places = [f"{syntax.quote(file)}:{line}:0" for file, line in frames]
         stack = places.pop() if places else "unknown"

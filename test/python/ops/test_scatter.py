@@ -110,3 +110,10 @@ def test_a_bad_index_raises_and_writes_nothing(bad):
     with pytest.raises(IndexError):
         executable(cache, torch.tensor([1, bad]), rows)
     assert torch.equal(cache, before)
+
+
+def test_masked_scatter():
+    x, mask = random(3, 4), torch.tensor([False, True, False, True])
+    executable = assert_matches_eager(lambda x, m, s: x.masked_scatter(m, s), x, mask, random(7))
+    with pytest.raises(RuntimeError, match="fewer elements"):
+        executable(x, torch.ones_like(mask), random(7))

@@ -72,7 +72,7 @@ void addCreationRules(Registry &rules) {
 
   // Nothing may depend on what an empty tensor holds, so it may as well be 0.
   rules.decompose("zeros zeros_like new_zeros zero empty.memory_format "
-                  "empty_like new_empty",
+                  "empty_like new_empty empty_strided new_empty_strided",
                   [](Rewrite &op) { return filled(op, 0, DType::Float32); });
   rules.decompose("ones ones_like new_ones",
                   [](Rewrite &op) { return filled(op, 1, DType::Float32); });

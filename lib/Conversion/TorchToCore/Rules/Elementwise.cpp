@@ -133,14 +133,27 @@ static Tensor raise(const Tensor &x, uint64_t exponent) {
   return exponent % 2 ? root * root * x : root * root;
 }
 
+/// By squaring. A negative exponent gives 0, unless the base is 1 or -1.
+static Tensor raiseInteger(const Tensor &x, const Tensor &exponent) {
+  Tensor result = ones(x), square = x;
+  for (unsigned bit : llvm::seq(getBitWidth(x.dtype))) {
+    result = result *
+             where((apply<arith::ShRUIOp>(exponent, bit) & 1) != 0, square, 1);
+    square = square * square;
+  }
+  return where((exponent < 0) & (x != 1) & (x != -1), 0, result);
+}
+
 static Datum power(Call &op) {
   Operands operands(op);
   std::optional<double> known =
       operands.b.isNumber ? getConstant(operands.b) : std::nullopt;
   return operands.apply([&](const Tensor &x, const Tensor &y) {
     if (!isFloating(x.dtype)) {
-      if (!known || *known < 0)
-        refuse("an integer's exponent must be a constant that is not negative",
+      if (!known)
+        return raiseInteger(x, y);
+      if (*known < 0)
+        refuse("an integer's exponent must not be a negative number",
                "convert the base to a floating-point dtype");
       return raise(x, op.operand(1).integer());
     }
@@ -160,6 +173,24 @@ static Tensor absolute(const Tensor &x) {
 
 static Tensor sign(const Tensor &x) {
   return convert(x > 0, x.dtype) - convert(x < 0, x.dtype);
+}
+
+/// A count that is negative or too large shifts every bit out.
+template <bool isLeft>
+static Tensor shift(const Tensor &x, const Tensor &count) {
+  unsigned last = getBitWidth(x.dtype) - 1;
+  Tensor fits = (count >= 0) & (count <= last), safe = where(fits, count, last);
+  if (isLeft)
+    return where(fits, apply<arith::ShLIOp>(x, safe), 0);
+  return isUnsigned(x.dtype) ? where(fits, apply<arith::ShRUIOp>(x, safe), 0)
+                             : apply<arith::ShRSIOp>(x, safe);
+}
+
+static Tensor hypotenuse(const Tensor &a, const Tensor &b) {
+  Tensor x = absolute(a), y = absolute(b), longer = maximum(x, y);
+  Tensor ratio = minimum(x, y) / where(longer == 0, 1, longer);
+  return where((x == INFINITY) | (y == INFINITY), INFINITY,
+               longer * apply<math::SqrtOp>(1 + ratio * ratio));
 }
 
 /// Integers are whole already.
@@ -270,6 +301,10 @@ static void addUnaryRules(Registry &rules) {
                             promoteTypes(op.self().dtype, DType::Float32))) ==
            INFINITY;
   });
+  rules.lower("signbit", [](Call &op) {
+    Tensor x = widen(op.self());
+    return (isFloating(x.dtype) ? apply<math::CopySignOp>(1, x) : x) < 0;
+  });
   rules.lower("logical_not", [](Call &op) { return op.self() == 0; });
 }
 
@@ -290,8 +325,21 @@ static void addBinaryRules(Registry &rules) {
       differ);
   promoting("maximum", [](auto &a, auto &b) { return maximum(a, b); });
   promoting("minimum", [](auto &a, auto &b) { return minimum(a, b); });
+  promoting("fmax",
+            [](auto &a, auto &b) { return where(isNaN(a) | (b > a), b, a); });
+  promoting("fmin",
+            [](auto &a, auto &b) { return where(isNaN(a) | (b < a), b, a); });
+  promoting(
+      "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar "
+      "bitwise_left_shift.Scalar_Tensor __lshift__.Tensor __lshift__.Scalar",
+      shift<true>);
+  promoting(
+      "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar "
+      "bitwise_right_shift.Scalar_Tensor __rshift__.Tensor __rshift__.Scalar",
+      shift<false>);
   promoting("fmod.Tensor fmod.Scalar", fmod);
-  promoting("remainder.Tensor remainder.Scalar", remainder);
+  promoting("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor",
+            remainder);
 
   rules.lower("add.Tensor add.Scalar", [](Call &op) {
     return Operands(op).apply(
@@ -310,6 +358,13 @@ static void addBinaryRules(Registry &rules) {
   });
   rules.lower("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode", divide);
   rules.lower("pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar", power);
+  rules.lower("hypot", [](Call &op) {
+    return Operands(op).makeFloating().apply(hypotenuse);
+  });
+  rules.lower("copysign.Tensor copysign.Scalar", [](Call &op) {
+    return Operands(op).makeFloating().apply(
+        [](auto &a, auto &b) { return apply<math::CopySignOp>(a, b); });
+  });
   rules.lower("atan2", [](Call &op) {
     return Operands(op).makeFloating().apply(
         [](auto &a, auto &b) { return apply<math::Atan2Op>(a, b); });

@@ -101,13 +101,6 @@ static Datum split(Call &op) {
 // Indices that are tensors
 //===----------------------------------------------------------------------===//
 
-static Datum embedding(Call &op) {
-  Tensor table = op["weight"].tensor();
-  return gather(
-      table, 0,
-      checkIndex(op["indices"].tensor(), table.size(0), core::indexError));
-}
-
 static Datum indexSelect(Call &op) {
   Tensor x = op.self(), index = op["index"].tensor();
   index = checkIndex(reshape(index, {index.numel()}), x.size(op.dim()),
@@ -140,6 +133,46 @@ static Datum flip(Call &op) {
   return x;
 }
 
+static Datum unfold(Call &op) {
+  Tensor x = atLeast1d(op.self());
+  Emitter &emitter = op.emitter();
+  int64_t dim = x.wrap(op["dimension"].integer());
+  SymInt size = op["size"].size(), step = op["step"].integer();
+  emitter.require(emitter.isAtLeast(x.shape[dim], size), core::valueError,
+                  "a window must be no larger than its dimension");
+  if (!step.isAtLeast(1) || !size.isAtLeast(0))
+    refuse("its step must be positive, and its size not negative");
+  Shape shape{(x.shape[dim] - size).floorDiv(step) + 1, size};
+  Tensor windows = gather(x, dim,
+                          iota(emitter, shape, 0) * fromSize(emitter, step) +
+                              iota(emitter, shape, 1));
+  Dims order = windows.allDims();
+  std::rotate(order.begin() + dim + 1, order.begin() + dim + 2, order.end());
+  return op.self().rank() ? permute(windows, order) : reshape(windows, {size});
+}
+
+static Datum diagonal(Call &op) {
+  Tensor x = op.self();
+  Emitter &emitter = op.emitter();
+  Dims order = x.allDims();
+  for (StringRef name : {"dim1", "dim2"}) {
+    llvm::erase(order, x.wrap(op[name].integer()));
+    order.push_back(x.wrap(op[name].integer()));
+  }
+  if (x.rank() < 2)
+    refuse("it needs two dimensions");
+  x = permute(x, order);
+  int64_t offset = op["offset"].integer();
+  SymInt row = std::max<int64_t>(-offset, 0),
+         column = std::max<int64_t>(offset, 0);
+  Tensor steps =
+      iota(emitter,
+           SymInt::max(SymInt::min(x.size(-2) - row, x.size(-1) - column), 0));
+  return gather(
+      x, x.rank() - 2,
+      {steps + fromSize(emitter, row), steps + fromSize(emitter, column)});
+}
+
 void addIndexingRules(Registry &rules) {
   rules.lower("slice.Tensor", sliceRange);
   rules.lower("slice_scatter", sliceScatter);
@@ -149,11 +182,12 @@ void addIndexingRules(Registry &rules) {
   rules.lower("split_with_sizes", [](Call &op) {
     return cut(op.self(), op.dim(), op["split_sizes"].sizes());
   });
-  rules.lower("embedding", embedding);
   rules.lower("index_select", indexSelect);
   rules.lower("gather", gatherElements);
   rules.lower("index.Tensor _unsafe_index.Tensor", index);
   rules.lower("flip", flip);
+  rules.lower("unfold", unfold);
+  rules.lower("diagonal", diagonal);
 }
 
 } // namespace mlir::linstock::torch

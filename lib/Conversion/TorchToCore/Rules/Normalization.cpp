@@ -29,6 +29,35 @@ static Values layerNorm(Rewrite &op) {
           op.convert(scale, dtype)};
 }
 
+/// Gives the same three, with a mean and a deviation for each sample and group.
+static Datum groupNorm(Call &op) {
+  Tensor input = op["input"].tensor();
+  SymInt batch = input.size(0), groups = op["group"].integer();
+  if (!groups.isAtLeast(1))
+    refuse("its number of groups must be positive");
+  SymInt count = op["C"].size().floorDiv(groups) * op["HxW"].size();
+  Tensor x = reshape(widen(input), {batch, groups, count});
+  auto average = [&](const Tensor &terms) {
+    return reduce(terms, Combiner::Sum, {2}, /*keepDims=*/true) /
+           convert(fromSize(op.emitter(), count), x.dtype);
+  };
+  Tensor mean = average(x), centered = x - mean;
+  Tensor scale =
+      apply<math::RsqrtOp>(average(centered * centered) + op["eps"].real());
+  Tensor y = reshape(centered * scale, input.shape);
+  auto perChannel = [&](StringRef name) {
+    return broadcast(convert(op[name].tensor(), y.dtype), y.shape, {y.wrap(1)});
+  };
+  if (op.has("weight"))
+    y = y * perChannel("weight");
+  if (op.has("bias"))
+    y = y + perChannel("bias");
+  auto statistic = [&](const Tensor &value) {
+    return convert(reshape(value, {batch, groups}), input.dtype);
+  };
+  return List{convert(y, input.dtype), statistic(mean), statistic(scale)};
+}
+
 /// `x * scale + shift`, where only the last two steps touch the whole tensor.
 static Datum batchNormForInference(Call &op) {
   Tensor input = op["input"].tensor(), x = widen(input);
@@ -52,6 +81,7 @@ void addNormalizationRules(Registry &rules) {
   rules.decompose("native_layer_norm", layerNorm);
   rules.decompose("layer_norm",
                   [](Rewrite &op) -> Values { return {layerNorm(op)[0]}; });
+  rules.lower("native_group_norm", groupNorm);
   rules.lower("_native_batch_norm_legit_no_training", batchNormForInference);
 }
 

@@ -2,6 +2,8 @@
 
 #include "Conversion/TorchToCore/Registry.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 namespace mlir::linstock::torch {
 
 static Datum assertAsync(Call &op) {
@@ -27,7 +29,27 @@ static Datum logical(Call &op) {
       op.emitter().combine<Op>(op["a"].condition(), op["b"].condition())};
 }
 
+/// A float that follows from a dynamic size is a 0-d float64 tensor.
+static void addFloatRules(Registry &rules) {
+  auto read = [](Call &op, StringRef name) {
+    return convert(op[name].tensor(), DType::Float64);
+  };
+  auto binary = [&](StringRef name,
+                    Tensor (*function)(const Term &, const Term &)) {
+    rules.lower(
+        name, [=](Call &op) { return function(read(op, "a"), read(op, "b")); });
+  };
+  rules.lower("Float.int", [=](Call &op) { return read(op, "a"); });
+  rules.lower("sqrt.float",
+              [=](Call &op) { return apply<math::SqrtOp>(read(op, "a")); });
+  binary("add.float", operator+);
+  binary("mul.float", operator*);
+  binary("div.float", operator/);
+  binary("pow.float", apply<math::PowFOp>);
+}
+
 void addScalarRules(Registry &rules) {
+  addFloatRules(rules);
   rules.lower("size.int sym_size.int",
               [](Call &op) { return op.self().size(op.dim()); });
   rules.lower("numel sym_numel", [](Call &op) { return op.self().numel(); });

@@ -67,6 +67,24 @@ static Datum indexPut(Call &op) {
   return permute(result, Dims(invertPermutationVector(subscript.order)));
 }
 
+static Datum maskedScatter(Call &op) {
+  SmallVector<Tensor> operands{op.self(),
+                               convert(op["mask"].tensor(), DType::Bool)};
+  Shape shape = broadcastShapes(operands);
+  Tensor mask = broadcast(operands[1], shape), source = op["source"].tensor();
+  Tensor taken = scan(convert(reshape(mask, {mask.numel()}), DType::Int64),
+                      Combiner::Sum, 0);
+  Tensor available = fromSize(op.emitter(), source.numel());
+  check(taken <= available, core::runtimeError,
+        "the source has fewer elements than the mask selects");
+  // A leading filler serves the places before the first that is selected.
+  source = pad(reshape(source, {source.numel()}), {1}, {0},
+               constant(op.emitter(), source.dtype, 0.0));
+  return where(mask,
+               reshape(gather(source, 0, minimum(taken, available)), shape),
+               op.self());
+}
+
 /// Writes one slice of `source` along "dim" for each element of "index".
 static Tensor writeSlices(Call &op, const Tensor &source,
                           std::optional<Combiner> combiner) {
@@ -161,6 +179,7 @@ void addScatterRules(Registry &rules) {
   rules.lower("index_copy", [](Call &op) {
     return writeSlices(op, op["source"].tensor(), std::nullopt);
   });
+  rules.lower("masked_scatter", maskedScatter);
   rules.lower("index_add", indexAdd);
   rules.lower("scatter.src scatter.value",
               [](Call &op) { return scatterElements(op, ""); });

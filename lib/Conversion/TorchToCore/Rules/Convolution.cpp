@@ -1,0 +1,167 @@
+// Convolution, transposed convolution, and their gradients.
+
+#include "Conversion/TorchToCore/Registry.h"
+#include "Conversion/TorchToCore/Windows.h"
+
+namespace mlir::linstock::torch {
+
+/// Splits dimension `dim` into `groups` and the rest.
+static Tensor splitGroups(const Tensor &x, int64_t dim, int64_t groups) {
+  Shape shape = x.shape;
+  shape[dim] = shape[dim].floorDiv(groups);
+  shape.insert(shape.begin() + dim, groups);
+  return reshape(x, shape);
+}
+
+static Tensor mergeGroups(const Tensor &x, int64_t dim) {
+  Shape shape = x.shape;
+  shape[dim + 1] *= shape[dim];
+  shape.erase(shape.begin() + dim);
+  return reshape(x, shape);
+}
+
+/// `axes`, and then `count` consecutive ones from `first`.
+static Dims followedBy(Dims axes, int64_t first, int64_t count) {
+  llvm::append_range(axes, llvm::seq(first, first + count));
+  return axes;
+}
+
+namespace {
+
+/// A convolution relates a *fine* tensor, which its windows slide over, to a
+/// *coarse* one with an element for each window. Any two of those and the
+/// filter give the third, which covers transposed convolution and all the
+/// gradients.
+struct Convolution {
+  explicit Convolution(Call &op)
+      : filter(widen(op["weight"].tensor())), groups(op["groups"].integer()),
+        rank(filter.rank() - 2) {
+    if (rank < 1 || filter.rank() != op["input"].tensor().rank())
+      refuse("its input and weight must have one rank, of 3 or more");
+    if (groups < 1)
+      refuse("its number of groups must be positive");
+    Dims sizes;
+    for (const SymInt &size : filter.shape) {
+      if (!size.constant())
+        refuse("its weight has a dynamic size",
+               "make the weight's shape static");
+      sizes.push_back(size.constant().value_or(0));
+    }
+    windows = readWindows(op, Dims(llvm::drop_begin(sizes, 2)));
+    padding = readPadding(op, rank);
+  }
+
+  Tensor padded(const Tensor &fine) const {
+    return pad(fine, padding, padding,
+               constant(*fine.emitter, fine.dtype, 0.0));
+  }
+
+  Tensor toCoarse(const Tensor &fine) const {
+    return convolve(padded(fine), filter, windows, groups);
+  }
+
+  Tensor toFine(const Tensor &coarse, const Shape &sizes) const {
+    // The axes: batch, group, fine channel, window..., position..., coarse
+    // channel.
+    int64_t channel = 3 + 2 * rank;
+    Tensor parts = contract(splitGroups(coarse, 1, groups),
+                            followedBy({0, 1, channel}, 3 + rank, rank),
+                            splitGroups(filter, 0, groups),
+                            followedBy({1, channel, 2}, 3, rank), channel);
+    return overlapWindows(mergeGroups(parts, 1), windows, padding, sizes);
+  }
+
+  Tensor toFilter(const Tensor &fine, const Tensor &coarse) const {
+    Tensor parts = gather(
+        padded(fine), 2,
+        windowPositions(*fine.emitter, windows, lastSizes(coarse, rank)));
+    // The axes: group, coarse channel, fine channel, window..., batch,
+    // position...
+    int64_t batch = 3 + rank;
+    Dims partAxes =
+        followedBy(followedBy({batch, 0, 2}, 3, rank), batch + 1, rank);
+    return mergeGroups(contract(splitGroups(coarse, 1, groups),
+                                followedBy({batch, 0, 1}, batch + 1, rank),
+                                splitGroups(parts, 1, groups), partAxes, batch),
+                       0);
+  }
+
+  Tensor filter;
+  int64_t groups, rank;
+  Windows windows;
+  Shape padding;
+};
+
+} // namespace
+
+static Tensor convolveTransposed(Call &op, const Convolution &conv,
+                                 const Tensor &x) {
+  Shape sizes = lastSizes(x, conv.rank);
+  Dims extra = op["output_padding"].integers(conv.rank);
+  for (auto [dim, size] : llvm::enumerate(sizes))
+    size = (size - 1) * conv.windows.strides[dim] + conv.windows.span(dim) -
+           conv.padding[dim] * 2 + extra[dim];
+  return conv.toFine(x, sizes);
+}
+
+static Datum convolution(Call &op) {
+  Convolution conv(op);
+  Tensor input = op["input"].tensor(), x = widen(input);
+  Tensor y = op["transposed"].flag() ? convolveTransposed(op, conv, x)
+                                     : conv.toCoarse(x);
+  if (op.has("bias"))
+    y = y + broadcast(widen(op["bias"].tensor()), y.shape, {1});
+  return convert(y, input.dtype);
+}
+
+/// The gradients of the input, weight and bias. One that is not wanted is
+/// empty.
+static Datum convolutionBackward(Call &op) {
+  Convolution conv(op);
+  Tensor x = widen(op["input"].tensor()),
+         grad = widen(op["grad_output"].tensor());
+  std::vector<Operand> wanted = op["output_mask"].list();
+  if (wanted.size() != 3)
+    refuse("'output_mask' must have 3 elements");
+  bool isTransposed = op["transposed"].flag();
+  SmallVector<Tensor> grads(
+      3, broadcast(constant(op.emitter(), x.dtype, 0.0), {0}));
+  if (wanted[0].flag() && isTransposed) {
+    // Output padding can make room for more windows than the input had.
+    grads[0] = conv.toCoarse(grad);
+    for (int64_t dim : llvm::seq<int64_t>(2, x.rank()))
+      grads[0] = slice(grads[0], dim, 0, x.shape[dim]);
+  } else if (wanted[0].flag()) {
+    grads[0] = conv.toFine(grad, lastSizes(x, conv.rank));
+  }
+  if (wanted[1].flag())
+    grads[1] = isTransposed ? conv.toFilter(grad, x) : conv.toFilter(x, grad);
+  if (wanted[2].flag())
+    grads[2] = reduce(grad, Combiner::Sum, followedBy({0}, 2, conv.rank),
+                      /*keepDims=*/false);
+  List results;
+  for (const Tensor &result : grads)
+    results.emplace_back(convert(result, op["grad_output"].tensor().dtype));
+  return results;
+}
+
+static Values plainConvolution(Rewrite &op) {
+  Value x = op.value("input");
+  bool isBatched = op["input"].tensor().rank() == op["weight"].tensor().rank();
+  Arguments noPadding(std::max<int64_t>(op["weight"].tensor().rank() - 2, 0),
+                      0);
+  Value y =
+      op.call("convolution",
+              {isBatched ? x : op.call("unsqueeze", {x, 0}), op.value("weight"),
+               op.value("bias"), op.value("stride"), op.value("padding"),
+               op.value("dilation"), false, noPadding, op.value("groups")});
+  return {isBatched ? y : op.call("squeeze.dim", {y, 0})};
+}
+
+void addConvolutionRules(Registry &rules) {
+  rules.lower("convolution", convolution);
+  rules.lower("convolution_backward", convolutionBackward);
+  rules.decompose("conv1d conv2d conv3d", plainConvolution);
+}
+
+} // namespace mlir::linstock::torch

@@ -1,0 +1,32 @@
+#ifndef LINSTOCK_CONVERSION_TORCHTOCORE_WINDOWS_H
+#define LINSTOCK_CONVERSION_TORCHTOCORE_WINDOWS_H
+
+// What convolution and pooling share.
+
+#include "Conversion/TorchToCore/Call.h"
+
+namespace mlir::linstock::torch {
+
+/// Reads "stride" and "dilation" for windows of the given sizes.
+Windows readWindows(Call &op, const Dims &sizes);
+Shape readPadding(Call &op, size_t count);
+
+inline Shape lastSizes(const Tensor &x, size_t count) {
+  return Shape(ArrayRef(x.shape).take_back(count));
+}
+
+/// Where each element of each of `counts` windows lies, along each dimension.
+/// These index `gather` and `scatter`, and have the shape [window...,
+/// counts...].
+SmallVector<Tensor> windowPositions(Emitter &emitter, const Windows &windows,
+                                    const Shape &counts);
+
+/// Adds up windows, [..., window..., counts...], where they overlap. The
+/// result's last dimensions have `sizes`, and start `padding` after the first
+/// window.
+Tensor overlapWindows(const Tensor &parts, const Windows &windows,
+                      const Shape &padding, const Shape &sizes);
+
+} // namespace mlir::linstock::torch
+
+#endif // LINSTOCK_CONVERSION_TORCHTOCORE_WINDOWS_H

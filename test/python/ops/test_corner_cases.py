@@ -1,0 +1,46 @@
+"""Short programs that are easy to get nearly right."""
+
+import torch
+import torch.nn.functional as F
+from helpers import assert_matches_eager
+from ops.operands import INF, random
+
+
+def test_a_0d_operand_is_rounded_to_the_result_dtype_first():
+    x, offset = torch.tensor([0.3, 1.0]).bfloat16(), torch.tensor(0.3, dtype=torch.float64)
+    assert_matches_eager(lambda x, offset: x - offset, x, offset, rtol=0, atol=0)
+
+
+def test_slices_past_the_ends_of_a_constant():
+    def shift(x):
+        steps = torch.tensor([0.5, -1.5, 4.0], dtype=torch.bfloat16)
+        return x - steps[-9:2], x * steps[1:9]
+
+    assert_matches_eager(shift, random(2, dtype=torch.bfloat16))
+
+
+def test_an_overlapping_copy_reads_the_old_values():
+    def slide(window):
+        window[:, 1:] = window[:, :-1].clone()
+        return window + 1
+
+    assert_matches_eager(slide, random(3, 40))
+
+
+def test_a_scatter_of_a_tensor_into_itself_reads_the_old_values():
+    def shuffle(x, order):
+        x[order] = x.clone()
+        return x.sum(1)
+
+    assert_matches_eager(shuffle, random(4, 20), torch.tensor([2, 3, 1, 0]))
+
+
+def test_spare_vector_lanes_do_not_reach_an_extreme():
+    x = torch.arange(40, 77, dtype=torch.int8)
+    assert_matches_eager(lambda x: (x.amin(), (-x).amax(), x.byte().min(), (x > 0).min()), x)
+
+
+def test_a_query_that_sees_nothing_gives_zeros():
+    bias = torch.tensor([[0.0, -INF, 0.0], [-INF, -INF, -INF]])
+    operands = random(1, 1, 2, 4), random(1, 1, 3, 4), random(1, 1, 3, 4)
+    assert_matches_eager(F.scaled_dot_product_attention, *operands, bias)
