@@ -1,0 +1,51 @@
+"""The back end of `torch.compile`, which finds it by entry point."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch.fx import GraphModule
+
+from linstock._dynamo.compiled_graph import CompiledGraph
+from linstock._dynamo.decompositions import decomposition_table
+
+_DEFAULTS = {"freeze": False, "strict": False}
+
+
+def backend(
+    graph: GraphModule,
+    example_inputs: Sequence[Any],
+    *,
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
+) -> Callable[..., Any]:
+    """Compiles one of Dynamo's graphs, and its backward pass if it has one."""
+    if mode is not None:
+        raise ValueError(f"Linstock has no mode {mode!r}; its options are {', '.join(_DEFAULTS)}")
+    settings = _DEFAULTS | dict(options or {})
+    for name, value in settings.items():
+        if name not in _DEFAULTS:
+            raise ValueError(f"{name!r} is not an option; choose from {', '.join(_DEFAULTS)}")
+        if not isinstance(value, bool):
+            raise TypeError(f"the option {name!r} must be True or False, not {value!r}")
+
+    def compile_graph(module: GraphModule, _: Sequence[Any], freeze: bool = False) -> CompiledGraph:
+        freezable = _unwritten_inputs(module) if freeze else []
+        return CompiledGraph(module, freezable, settings["strict"])
+
+    compiler = aot_autograd(
+        fw_compiler=compile_graph,
+        bw_compiler=compile_graph,
+        inference_compiler=functools.partial(compile_graph, freeze=settings["freeze"]),
+        decompositions=decomposition_table(),
+    )
+    return compiler(graph, example_inputs)
+
+
+def _unwritten_inputs(module: GraphModule) -> list[int]:
+    metadata = torch._guards.TracingContext.get().fw_metadata
+    assert metadata is not None
+    count = len(module.graph.find_nodes(op="placeholder"))
+    return [i for i in range(count) if i not in metadata.mutated_inp_runtime_indices]

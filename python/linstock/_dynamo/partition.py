@@ -1,0 +1,114 @@
+"""Divides a graph between native code and PyTorch.
+
+Each run of ops between two refused ones is a *segment*, so random numbers are drawn in eager's
+order. Views and arithmetic on sizes belong to no one side: each side repeats those that it needs.
+That keeps a result that aliases another tensor an alias.
+"""
+
+import operator
+from collections.abc import Callable, Container, Mapping
+from typing import Any
+
+import torch
+from torch._ops import OpOverload
+from torch.fx import Graph, GraphModule, Node
+
+from linstock._dynamo.segment import NativeSegment, Segment
+from linstock._errors import CompileError
+from linstock._importer.export import IGNORED_OPS, op_name
+from linstock._importer.graph import NUMBERS, traced
+
+Constants = Mapping[Node, torch.Tensor]
+
+
+def find_refusals(graph: Graph, constants: Constants) -> dict[Node, CompileError]:
+    """Tries to lower each op on its own."""
+    refusals = {}
+    for node in _calls(graph):
+        if node.target is not operator.getitem and not _is_size(node):
+            try:
+                Segment([node], [], constants).check()
+            except CompileError as error:
+                refusals[node] = error
+    return refusals
+
+
+def stitch(
+    module: GraphModule, constants: Constants, refused: Container[Node]
+) -> Callable[..., Any]:
+    """A function like `module`, in which native code does all but the `refused` ops."""
+    return _Stitcher(module, constants, refused).run()
+
+
+def _calls(graph: Graph) -> list[Node]:
+    return [
+        node
+        for node in graph.nodes
+        if node.op == "call_function" and op_name(node.target) not in IGNORED_OPS
+    ]
+
+
+def _is_size(node: Node) -> bool:
+    reads_data = torch.Tag.data_dependent_output in getattr(node.target, "tags", ())
+    return isinstance(traced(node), NUMBERS) and not reads_data
+
+
+def _producer(node: Node) -> Node:
+    return _producer(node.all_input_nodes[0]) if node.target is operator.getitem else node
+
+
+class _Stitcher:
+    def __init__(self, module: GraphModule, constants: Constants, refused: Container[Node]) -> None:
+        self._module, self._constants, self._refused = module, constants, refused
+        self._outer = Graph()
+        self._copies: dict[Node, Node] = {}
+
+    def run(self) -> Callable[..., Any]:
+        graph = self._module.graph
+        for node in graph.find_nodes(op="placeholder"):
+            self._in_pytorch(node)
+        pending: list[Node] = []
+        for node in [*_calls(graph), graph.output_node()]:
+            if node.op == "output" or _producer(node) in self._refused:
+                self._call_native(pending)
+                pending = []
+                self._in_pytorch(node)
+            elif not self._is_view(node) and not _is_size(node):
+                pending.append(node)
+        return GraphModule(self._module, self._outer).forward
+
+    def _is_view(self, node: Node) -> bool:
+        source = _producer(node)
+        is_view = isinstance(source.target, OpOverload) and source.target.is_view
+        return is_view and source not in self._refused
+
+    def _in_pytorch(self, node: Node) -> Node:
+        if node not in self._copies:
+            self._copies[node] = self._outer.node_copy(node, self._in_pytorch)
+        return self._copies[node]
+
+    def _call_native(self, work: list[Node]) -> None:
+        if not work:
+            return
+        members = set(work)
+        results = [node for node in work if self._escapes(node, members)]
+        unvisited = list(work)
+        while unvisited:
+            views = set(filter(self._is_view, unvisited.pop().all_input_nodes)) - members
+            members |= views
+            unvisited += views
+        segment = Segment(sorted(members), results, self._constants)
+        operands = tuple(map(self._in_pytorch, segment.operands))
+        call = self._outer.call_function(NativeSegment(segment).run, operands)
+        for position, node in enumerate(results):
+            self._copies[node] = self._outer.call_function(operator.getitem, (call, position))
+
+    def _escapes(self, node: Node, members: Container[Node]) -> bool:
+        """Whether anything outside `members` needs the value, directly or through a view."""
+        return any(
+            self._escapes(user, members)
+            if self._is_view(user) or _is_size(user)
+            else op_name(user.target) not in IGNORED_OPS
+            for user in node.users
+            if user not in members
+        )
