@@ -3,11 +3,11 @@
 import pytest
 import torch
 import transformers
-from helpers import assert_close_to_largest
 from torch import nn
 from torchvision.models import convnext, efficientnet
 
 import linstock
+from helpers import assert_close_to_largest
 
 
 class UNet(nn.Module):

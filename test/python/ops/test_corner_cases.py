@@ -2,6 +2,7 @@
 
 import torch
 import torch.nn.functional as F
+
 from helpers import assert_matches_eager
 from ops.operands import INF, random
 
