@@ -202,6 +202,14 @@ def test_gradients_of_pooling():
     assert_same_gradients(function, torch.randn(2, 2, 8, 9))
 
 
+def test_gradients_of_volumes():
+    def function(x):
+        y = F.avg_pool3d(F.group_norm(x, 2), 2, 1) + F.max_pool3d(x, 2, 1)
+        return F.adaptive_avg_pool3d(y, (2, 3, 2)) + F.adaptive_max_pool3d(x, (2, 3, 2))
+
+    assert_same_gradients(function, torch.randn(1, 4, 4, 5, 6))
+
+
 def test_gradients_with_dynamic_sizes():
     def function(x, w):
         return F.layer_norm((x.flatten(0, 1) @ w).tanh(), (w.size(1),))[1:].mean(0)

@@ -31,6 +31,19 @@ def test_long_and_dynamic_rows():
     )
 
 
+def test_long_rows_of_64_bit_keys():
+    x = torch.randint(-(2**62), 2**62, (300,)).repeat(2)
+    assert_matches_eager(lambda x: tuple(x.sort(stable=True, descending=True)), x)
+
+
+def test_bucketize():
+    boundaries = torch.tensor([-1.0, 0.0, 0.5, 0.5, 2.0])
+    assert_matches_eager(
+        lambda x: (torch.bucketize(x, boundaries), torch.bucketize(x, boundaries, right=True)),
+        edge_values(),
+    )
+
+
 def test_top_k():
     assert_matches_eager(
         lambda x: (*x.topk(3), *x.topk(2, dim=0, largest=False), x.argsort()), random(4, 30)
