@@ -47,6 +47,7 @@ struct LinalgToTiles : impl::LinalgToTilesBase<LinalgToTiles> {
       return signalPassFailure();
     module.getBody()->clear();
 
+    inlineFormulas(program);
     hoistConstants(program);
     elideCopies(program);
     fuse(program);

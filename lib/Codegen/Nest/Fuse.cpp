@@ -1,5 +1,5 @@
 // Fuses each elementwise nest in one of two directions. Neither ever computes
-// a value twice.
+// a value twice; only `inlineFormulas` does that.
 //
 // *Inlining* puts its expression in place of the one load that reads it.
 // Otherwise it becomes the *epilogue* of the last nest that it waits for, if it
@@ -164,6 +164,46 @@ static void appendEpilogues(Program &program) {
         producer != program.nests.end() && appendEpilogue(*producer, *nest);
     nest = fused ? program.nests.erase(nest) : std::next(nest);
   }
+}
+
+//===----------------------------------------------------------------------===//
+// Formulas
+//===----------------------------------------------------------------------===//
+
+static bool isFormula(const Nest &nest) {
+  constexpr int64_t kMaxFormulaNodes = 16, kMinExpansion = 8;
+  if (!nest.definesBuffer() || nest.countNodes() > kMaxFormulaNodes ||
+      nest.stores.front().access.buffer->home != Buffer::Home::Temporary)
+    return false;
+  return !anyNode(nest.stores.front().value, [&](const Node &node) {
+    if (node.name)
+      return node.name->getDialectNamespace() != "arith" ||
+             node.name->stripDialect().contains("div") ||
+             node.name->stripDialect().starts_with("rem");
+    return node.access.buffer &&
+           (node.access.isIndirect() ||
+            node.access.buffer->size().estimate() * kMinExpansion >
+                nest.points().estimate());
+  });
+}
+
+void inlineFormulas(Program &program) {
+  DenseMap<const Buffer *, const Nest *> formulas;
+  for (Nest &nest : program.nests) {
+    // A formula's buffer that is written again is no longer that formula.
+    for (const Store &store : nest.stores)
+      formulas.erase(store.access.buffer);
+    if (nest.isElementwise() && !nest.overwrites)
+      nest.rewrite([&](Node &node) -> Expr {
+        const Nest *formula = formulas.lookup(node.access.buffer);
+        if (!formula || node.access.isIndirect())
+          return nullptr;
+        return guardLoads(formula->valueAt(node.access.indices), node.guards);
+      });
+    if (isFormula(nest))
+      formulas[nest.stores.front().access.buffer] = &nest;
+  }
+  program.removeDeadCode();
 }
 
 void fuse(Program &program) {

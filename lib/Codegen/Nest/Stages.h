@@ -13,6 +13,10 @@ namespace mlir::linstock::codegen {
 /// Makes a nest of each op that computes something.
 LogicalResult trace(func::FuncOp function, Program &program);
 
+/// Recomputes, at each use, what a few cheap ops make of indices and of much
+/// smaller tensors. An attention mask then takes no memory.
+void inlineFormulas(Program &program);
+
 /// Marks what depends on constants alone, and moves it to the front.
 void hoistConstants(Program &program);
 
