@@ -73,13 +73,10 @@ SymInt KernelEmitter::decodePoint(Value point) {
     allLaneTiles = schedule.lane.value().extent().ceilDiv(schedule.width);
   int64_t laneBlock = std::max<int64_t>(kernel.laneTilesPerBlock, 1);
 
-  // Neighbouring points share a block of panels, or else a block of rows.
   Indices grid = extentsOf(kernel.batch);
-  size_t rowAxis = grid.size() + (schedule.panels ? 1 : 0);
-  size_t laneAxis = grid.size() + (schedule.panels ? 0 : 1);
-  grid.resize(grid.size() + 2);
-  grid[rowAxis] = allRowTiles.ceilDiv(kernel.rowTilesPerBlock);
-  grid[laneAxis] = allLaneTiles.ceilDiv(laneBlock);
+  grid.push_back(allLaneTiles.ceilDiv(laneBlock));
+  grid.insert(grid.begin() + kernel.rowAxis,
+              allRowTiles.ceilDiv(kernel.rowTilesPerBlock));
 
   SymInt size = SymInt::product(grid), position = SymInt::counter(size);
   function.bind(position, point);
@@ -91,15 +88,17 @@ SymInt KernelEmitter::decodePoint(Value point) {
     index = SymInt::counter(extent);
     function.bind(index, value);
   }
-  at = Substitution(kernel.batch, ArrayRef(place).drop_back(2));
+  SymInt rowBlock = place[kernel.rowAxis];
+  place.erase(place.begin() + kernel.rowAxis);
+  at = Substitution(kernel.batch, ArrayRef(place).drop_back());
 
   auto block = [&](const SymInt &count, const SymInt &index, int64_t tiles) {
     SymInt begin = index * tiles;
     return TileRange{count, begin, SymInt::min(begin + tiles, count)};
   };
-  rowTiles = block(allRowTiles, place[rowAxis], kernel.rowTilesPerBlock);
+  rowTiles = block(allRowTiles, rowBlock, kernel.rowTilesPerBlock);
   if (kernel.laneTilesPerBlock)
-    laneTiles = block(allLaneTiles, place[laneAxis], laneBlock);
+    laneTiles = block(allLaneTiles, place.back(), laneBlock);
   if (kernel.nests.size() > 1)
     at.set(kernel.firstRow, function.let(firstRowOf(rowTiles.begin)));
   return size;
@@ -111,7 +110,7 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
                                                   const Tile &tile,
                                                   const SymInt &rowTile) {
   const Buffer *panels = nest.schedule.panels;
-  if (!panels || !panels->isConstant ||
+  if (!panels || nest.schedule.streamsPanels || !panels->isConstant ||
       SymInt(target.cacheBytes / 4).isAtLeast(panels->bytes()))
     return std::nullopt;
   Substitution start = tile.at;
@@ -130,14 +129,17 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
       laneTiles
           ? kernel.laneTilesPerBlock
           : nest.schedule.lane.value().extent().ceilDiv(nest.schedule.width);
-  SymInt share = stepBytes.ceilDiv(rowTiles.count);
+  bool isOneBlockOfRows = kernel.rowAxis <= kernel.batch.size();
+  SymInt passed = isOneBlockOfRows ? rowTile - rowTiles.begin : rowTile;
+  SymInt share = stepBytes.ceilDiv(isOneBlockOfRows ? kernel.rowTilesPerBlock
+                                                    : rowTiles.count);
   // With a dynamic number of rows, expect enough that a line serves a few
   // steps.
   int64_t usualShare = share.constant().value_or(stepBytes.estimate() / 4);
   share = function.let(share);
   SymInt first =
       function.let(panel * element + block * nest.steps() * stepBytes +
-                   rowTile * nest.steps() * share);
+                   passed * nest.steps() * share);
   return Prefetch{first +
                       linearize(nest.serial, extentsOf(nest.serial)) * share,
                   usualShare, target.cacheLineBytes};

@@ -4,8 +4,8 @@
 
 namespace mlir::linstock::codegen {
 
-/// Packing at each call pays off only if this many rows use the result.
-constexpr int64_t kRowsWorthPacking = 4;
+/// Packing at each call pays off only with this many rows and columns.
+constexpr int64_t kWorthPacking = 4;
 
 static bool readsOnlyConstants(const Expr &expr) {
   return !anyNode(expr, [](const Node &node) {
@@ -33,9 +33,12 @@ static std::optional<Contraction> withRoles(const Nest &nest, Expr streamed,
      : !dependsOn(found.streamed, loop) ? found.columns
                                         : found.batch)
         .push_back(loop);
+  auto count = [](ArrayRef<SymInt> loops) {
+    return SymInt::product(extentsOf(loops)).estimate();
+  };
   if (found.columns.empty() ||
       (!readsOnlyConstants(found.packed) &&
-       SymInt::product(extentsOf(found.rows)).estimate() < kRowsWorthPacking))
+       std::min(count(found.rows), count(found.columns)) < kWorthPacking))
     return std::nullopt;
   return found;
 }

@@ -141,6 +141,72 @@ static int64_t countFitting(int64_t budget, int64_t each) {
   return std::max<int64_t>(budget / std::max<int64_t>(each, 1), 1);
 }
 
+/// Blocks of at most `block` tiles, all of about one size; zero for one block.
+static int64_t evenOut(int64_t block, const SymInt &tiles) {
+  std::optional<int64_t> count = tiles.constant();
+  if (!count || *count <= block)
+    return count ? 0 : block;
+  return llvm::divideCeilSigned(*count, llvm::divideCeilSigned(*count, block));
+}
+
+/// Threads take runs of the grid, so its outermost axis decides what they
+/// share. Sharing the rows means passing them from cache to cache, and sharing
+/// the weights means reading them twice: the larger is the one to divide.
+static void blockContraction(Kernel &kernel, const Nest &nest,
+                             const Target &target) {
+  const Schedule &schedule = nest.schedule;
+  const SymInt &columns = schedule.lane.value().extent();
+  SymInt rows = SymInt::product(extentsOf(kernel.rows));
+  int64_t depth = nest.steps().estimate() * 4, budget = target.cacheBytes / 4;
+  int64_t activations = 0;
+  nest.forEachAccess([&](const Access &access) {
+    if (!access.buffer->isConstant)
+      activations += access.buffer->bytes().estimate();
+  });
+  bool dividesRows = schedule.panels->isConstant && rows.constant() &&
+                     rows.isAtLeast(8 * kernel.height) &&
+                     activations > schedule.panels->bytes().estimate();
+
+  // A block of panels stays in cache while the rows pass by. It need not
+  // outweigh them, and a small one is quicker to get started on.
+  SymInt panels = columns.ceilDiv(schedule.width);
+  int64_t block = countFitting(std::min(budget, rows.estimate() * depth),
+                               schedule.width * depth);
+  if (dividesRows && schedule.panels->bytes().estimate() <= 2 * budget)
+    block = panels.estimate();
+  kernel.laneTilesPerBlock = evenOut(block, panels);
+  kernel.rowTilesPerBlock = countFitting(
+      kWorkPerPoint, std::min(block, panels.estimate()) * schedule.width *
+                         kernel.height * nest.steps().estimate());
+  kernel.rowAxis = kernel.batch.size() + 1;
+  if (!dividesRows || (kernel.batch.empty() && !kernel.laneTilesPerBlock))
+    return;
+
+  // Each block of rows meets all of the weights, so it has to be worth that.
+  constexpr int64_t kMinRowTiles = 12;
+  int64_t tiles = rows.ceilDiv(kernel.height).estimate();
+  auto blocks =
+      static_cast<int64_t>(llvm::bit_floor<uint64_t>(tiles / kMinRowTiles));
+  kernel.rowTilesPerBlock =
+      llvm::divideCeilSigned(tiles, std::max<int64_t>(blocks, 2));
+  kernel.rowAxis = 0;
+}
+
+static void blockLoops(Kernel &kernel, const Nest &nest) {
+  const Schedule &schedule = nest.schedule;
+  if (!kernel.batch.empty())
+    kernel.rows.push_back(kernel.batch.pop_back_val());
+  kernel.rowAxis = kernel.batch.size();
+  int64_t work = workPerElement(nest) * kernel.height;
+  if (schedule.lane && !nest.reducesAlongLanes()) {
+    SymInt tiles = schedule.lane->extent().ceilDiv(schedule.width);
+    int64_t block = countFitting(kWorkPerPoint, work * schedule.width);
+    kernel.laneTilesPerBlock = evenOut(block, tiles);
+    work *= schedule.width * std::min(tiles.estimate(), block);
+  }
+  kernel.rowTilesPerBlock = countFitting(kWorkPerPoint, work);
+}
+
 static Kernel formSingle(Nest nest, const Target &target) {
   Kernel kernel;
   const Schedule &schedule = nest.schedule;
@@ -149,31 +215,11 @@ static Kernel formSingle(Nest nest, const Target &target) {
   });
   kernel.batch = nest.mergeLoops(outer);
   kernel.rows = nest.mergeLoops(schedule.rows);
-  if (!schedule.panels && !kernel.batch.empty())
-    kernel.rows.push_back(kernel.batch.pop_back_val());
   kernel.height = schedule.height;
-
-  int64_t work = workPerElement(nest) * kernel.height;
-  if (schedule.lane && !nest.reducesAlongLanes()) {
-    work *= schedule.width;
-    int64_t tiles = schedule.lane->extent().ceilDiv(schedule.width).estimate();
-    int64_t block = countFitting(kWorkPerPoint, work);
-    if (schedule.panels && !kernel.rows.empty()) {
-      // A block of panels stays in cache while the rows stream past it. It need
-      // not outweigh them, and a small one is quicker to get started on.
-      int64_t depth = nest.steps().estimate() * 4;
-      int64_t rows = SymInt::product(extentsOf(kernel.rows)).estimate();
-      block = countFitting(std::min(target.cacheBytes / 4, rows * depth),
-                           schedule.width * depth);
-    }
-    int64_t blocks = llvm::divideCeilSigned(std::max<int64_t>(tiles, 1), block);
-    if (!schedule.lane->extent().constant())
-      kernel.laneTilesPerBlock = block;
-    else if (blocks > 1)
-      kernel.laneTilesPerBlock = llvm::divideCeilSigned(tiles, blocks);
-    work *= std::min(tiles, block);
-  }
-  kernel.rowTilesPerBlock = countFitting(kWorkPerPoint, work);
+  if (schedule.panels)
+    blockContraction(kernel, nest, target);
+  else
+    blockLoops(kernel, nest);
   kernel.nests.push_back(std::move(nest));
   return kernel;
 }
@@ -201,6 +247,7 @@ static Kernel formFused(Group group,
   kernel.nests = std::move(group.nests);
   kernel.rows = {group.shared.pop_back_val()};
   kernel.batch = group.shared;
+  kernel.rowAxis = kernel.batch.size();
 
   int64_t rows =
       (SymInt::product(extentsOf(kernel.batch)) * kernel.rows.front().extent())

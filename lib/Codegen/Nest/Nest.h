@@ -52,6 +52,8 @@ struct Schedule {
   /// loops, which it does not depend on, that make up the rows.
   Buffer *panels = nullptr;
   Indices rows;
+  /// Whether the rows are different panels instead, each read only once.
+  bool streamsPanels = false;
 };
 
 /// for each point of `loops`, in any order:
@@ -128,6 +130,9 @@ struct Kernel {
   int64_t rowTilesPerBlock = 1;
   /// Zero for all of them.
   int64_t laneTilesPerBlock = 0;
+  /// The grid's axes are the batch loops, then the blocks of lanes, with the
+  /// blocks of rows put in at this position.
+  size_t rowAxis = 0;
   /// The first row of the block, from which scratch buffers are indexed.
   SymInt firstRow = SymInt::symbol(0);
 

@@ -136,6 +136,26 @@ static bool isPackable(const Node &load, const Nest &nest) {
 // Contractions
 //===----------------------------------------------------------------------===//
 
+/// With one row, all of the time goes on fetching the panels, and memory serves
+/// several streams faster than one. Distant panels become the tile's rows.
+static void readPanelsInStreams(Nest &nest) {
+  Schedule &schedule = nest.schedule;
+  SymInt lane = schedule.lane.value();
+  for (int64_t streams : {4, 3, 2}) {
+    if (!lane.extent().isMultipleOf(streams * schedule.width))
+      continue;
+    SymInt stream = SymInt::counter(streams);
+    schedule.lane = SymInt::counter(lane.extent().floorDiv(streams));
+    schedule.rows = {stream};
+    schedule.height = streams;
+    schedule.streamsPanels = true;
+    llvm::replace(nest.loops, lane, *schedule.lane);
+    nest.loops.insert(nest.loops.end() - 1, stream);
+    return nest.substitute(
+        {lane, stream * schedule.lane->extent() + *schedule.lane});
+  }
+}
+
 void Scheduler::scheduleContraction(Program::Position nest,
                                     Contraction contraction) {
   nest->loops = llvm::to_vector<4>(llvm::concat<SymInt>(
@@ -170,6 +190,8 @@ void Scheduler::scheduleContraction(Program::Position nest,
   nest->schedule.panels = panels->access.buffer;
   sumProducts(*nest, product->operands[!packedIsLast], panels);
   nest->mergeLoops(nest->serial);
+  if (contraction.rows.empty())
+    readPanelsInStreams(*nest);
 }
 
 //===----------------------------------------------------------------------===//
