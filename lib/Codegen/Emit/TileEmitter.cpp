@@ -146,13 +146,12 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
     return function.loop(whole, extent.ceilDiv(width), carried, steps(true));
   }
 
-  // Unrolling a small window lets neighbouring rows share their loads.
-  constexpr int64_t kSmallWindow = 9, kContractionSteps = 4;
+  // Unrolling a row of a window lets the tile's rows share their loads.
+  constexpr int64_t kWindowRow = 8, kContractionSteps = 4;
   int64_t unroll = 1;
-  if (auto left = SymInt::product(extentsOf(loops)).constant();
-      left && *left <= kSmallWindow && !nest.overwrites)
+  if (loops.size() == 1 && SymInt(kWindowRow).isAtLeast(extent))
     unroll = std::max<int64_t>(extent.constant().value_or(1), 1);
-  else if (nest.schedule.panels && loops.size() == 1)
+  else if (loops.size() == 1 && nest.schedule.panels)
     unroll = kContractionSteps;
   auto steps = [&](int64_t count) {
     return [&, count](const SymInt &i, Carried values) {
