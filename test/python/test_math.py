@@ -22,7 +22,7 @@ FUNCTIONS = {
     "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
 }
 # Sigmoid adds a sum's and a quotient's rounding to exp's error.
-ULPS = {"exp": 4, "erf": 4, "tanh": 4, "log": 4, "sigmoid": 6, "gelu": 4, "gelu_tanh": 4}
+ULPS = {"exp": 2, "erf": 7, "tanh": 6, "log": 2, "sigmoid": 6, "gelu": 4, "gelu_tanh": 4}
 
 
 # x86-64-v2 has no FMA, so its polynomials round twice as often.

@@ -12,7 +12,7 @@ from torch.export import Dim
 
 import linstock
 from emulation.emulator import MACHINES, Emulator
-from helpers import assert_close_to_largest
+from helpers import assert_close_to_largest, assert_matches_eager
 from linstock.fx import export_and_import
 
 
@@ -126,3 +126,15 @@ def test_a_wide_convolution_of_dynamic_height_feeds_a_product(target):
     shapes = {2: Dim.DYNAMIC}, None
     executable = linstock.compile(model, (x, y), dynamic_shapes=shapes, target=target)
     assert_close_to_largest(executable(x, y), model(x, y))
+
+
+@pytest.mark.parametrize("target", ["cpu", "cpu-as-x86-64-v4"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int64])
+def test_mask_that_leaves_out_half_of_a_wide_vector(target, dtype):
+    """LLVM miscompiles these loads if one mask holds both the row and the column test."""
+
+    def pad(*tensors):
+        return [torch.nn.functional.pad(x, [1, 1, 1, 1]) for x in tensors]
+
+    tensors = [(torch.rand(3, 5, width) * 99 + 1).to(dtype) for width in (3, 11, 19, 23)]
+    assert_matches_eager(pad, *tensors, target=target)

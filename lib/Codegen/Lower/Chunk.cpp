@@ -51,6 +51,9 @@ Value ChunkBuilder::expand(const Chunk &chunk) {
   };
   if (chunk.isUniform() || chunk.lanes == 1)
     return splat(scalar(chunk));
+  if (chunk.condition)
+    return builder.createOrFold<arith::AndIOp>(splat(chunk.condition),
+                                               chunk.value);
   if (!chunk.isRamp())
     return chunk.value;
   Value lanes = arith::ConstantOp::create(
@@ -59,6 +62,40 @@ Value ChunkBuilder::expand(const Chunk &chunk) {
   Value steps =
       builder.createOrFold<arith::MulIOp>(lanes, splat(index(chunk.stride)));
   return builder.createOrFold<arith::AddIOp>(splat(index(chunk.base)), steps);
+}
+
+/// A mask's scalar part and its vector part. Null stands for all true.
+static std::pair<Value, Value> partsOf(const Chunk *mask) {
+  if (!mask)
+    return {};
+  Value value = matchPattern(mask->value, m_One()) ? nullptr : mask->value;
+  return mask->isUniform() ? std::pair(value, Value())
+                           : std::pair(mask->condition, value);
+}
+
+Chunk ChunkBuilder::intersect(const Chunk &a, const Chunk &b) {
+  auto both = [&](Value x, Value y) {
+    return x && y ? builder.createOrFold<arith::AndIOp>(x, y) : x ? x : y;
+  };
+  Value condition = both(partsOf(&a).first, partsOf(&b).first);
+  Value bits = both(partsOf(&a).second, partsOf(&b).second);
+  if (!bits)
+    return condition ? Chunk{a.lanes, condition} : a;
+  return {.lanes = a.lanes, .value = bits, .condition = condition};
+}
+
+Chunk ChunkBuilder::select(const Chunk *mask, Chunk inside,
+                           const Chunk &outside) {
+  auto [condition, bits] = partsOf(mask);
+  for (Value part : {bits, condition}) {
+    if (!part)
+      continue;
+    Value yes = expand(inside), no = expand(outside);
+    Value chosen = builder.createOrFold<arith::SelectOp>(part, yes, no);
+    inside =
+        inside.lanes == 1 ? uniform(chosen, 1) : Chunk{inside.lanes, chosen};
+  }
+  return inside;
 }
 
 //===----------------------------------------------------------------------===//
@@ -72,14 +109,16 @@ static Type storedType(Type element) {
   return element;
 }
 
+static bool isNeverSet(const Chunk *mask) {
+  auto [condition, bits] = partsOf(mask);
+  return (condition && matchPattern(condition, m_Zero())) ||
+         (bits && matchPattern(bits, m_Zero()));
+}
+
 /// How many lanes a mask sets, if it is a constant that sets the first few.
-static std::optional<int64_t> constantPrefix(const Chunk &mask) {
-  if (matchPattern(mask.value, m_Zero()))
-    return 0;
-  if (matchPattern(mask.value, m_One()))
-    return mask.lanes;
+static std::optional<int64_t> constantPrefix(Value mask) {
   DenseIntElementsAttr bits;
-  if (!matchPattern(mask.value, m_Constant(&bits)) ||
+  if (!mask || !matchPattern(mask, m_Constant(&bits)) ||
       !llvm::is_sorted(bits.getValues<bool>(), std::greater()))
     return std::nullopt;
   return llvm::count(bits.getValues<bool>(), true);
@@ -94,13 +133,53 @@ Value ChunkBuilder::address(Type stored, Value buffer, Value offset) {
                              stored, buffer, offset);
 }
 
-/// Loads zeros instead if `condition` is there and false.
-Value ChunkBuilder::loadIf(Value condition, Type type, Value pointer) {
+/// `pointer`, or one to zeros if `condition` is there and false.
+Value ChunkBuilder::orZeros(Value condition, Value pointer) {
+  if (!condition)
+    return pointer;
+  return LLVM::SelectOp::create(builder, condition, pointer,
+                                tile::ZerosOp::create(builder));
+}
+
+/// Gives zeros in the lanes that are masked off, and a scalar if it can.
+Value ChunkBuilder::loadLanes(Type stored, Value buffer, const Chunk &offsets,
+                              Value condition, Value mask) {
+  int64_t lanes = offsets.lanes;
+  Type vector = withLanes(stored, lanes);
+  auto alignment = static_cast<uint32_t>(tile::getByteWidth(stored));
+  auto at = [&](Value offset) {
+    return orZeros(condition, address(stored, buffer, offset));
+  };
+  auto zero = [&](Type type) -> Value {
+    return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
+  };
+  if (!mask && offsets.isUniform())
+    return LLVM::LoadOp::create(builder, stored, at(scalar(offsets)),
+                                alignment);
+  if (offsets.isRamp() && offsets.stride == 1) {
+    Value pointer = at(scalar(offsets));
+    if (!mask)
+      return LLVM::LoadOp::create(builder, vector, pointer, alignment);
+    return LLVM::MaskedLoadOp::create(builder, vector, pointer, mask,
+                                      zero(vector), alignment);
+  }
+  if (!mask && offsets.isRamp()) {
+    SmallVector<Value> elements;
+    for (int64_t lane : llvm::seq(lanes))
+      elements.push_back(LLVM::LoadOp::create(
+          builder, stored, at(index(offsets.base + offsets.stride * lane)),
+          alignment));
+    return vector::FromElementsOp::create(builder, vector, elements);
+  }
+  Value where = expand(offsets);
   if (condition)
-    pointer = LLVM::SelectOp::create(builder, condition, pointer,
-                                     tile::ZerosOp::create(builder));
-  return LLVM::LoadOp::create(builder, type, pointer,
-                              tile::getByteWidth(getElementTypeOrSelf(type)));
+    where = arith::SelectOp::create(builder, condition, where,
+                                    zero(where.getType()));
+  if (!mask)
+    mask = expand({lanes, arith::ConstantIntOp::create(builder, 1, 1)});
+  Value pointers = address(stored, orZeros(condition, buffer), where);
+  return LLVM::masked_gather::create(builder, vector, pointers, mask,
+                                     zero(vector), alignment);
 }
 
 Chunk ChunkBuilder::load(Type element, Value buffer, const Chunk &offsets,
@@ -109,38 +188,11 @@ Chunk ChunkBuilder::load(Type element, Value buffer, const Chunk &offsets,
   auto zero = [&](Type type) -> Value {
     return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
   };
-  std::optional<int64_t> active = mask ? constantPrefix(*mask) : lanes;
-  if (active == 0)
+  if (isNeverSet(mask))
     return other ? *other : uniform(zero(element), lanes);
-  if (active == lanes)
-    mask = nullptr;
-
-  Type stored = storedType(element), vector = withLanes(stored, lanes);
-  auto alignment = static_cast<uint32_t>(tile::getByteWidth(stored));
-  auto laneAddress = [&](int64_t lane) {
-    return address(stored, buffer, index(offsets.base + offsets.stride * lane));
-  };
-  Value condition = mask ? mask->value : nullptr, loaded;
-  bool wholly = !mask || mask->isUniform();
-  if (wholly && offsets.isUniform()) {
-    loaded =
-        loadIf(condition, stored, address(stored, buffer, scalar(offsets)));
-  } else if (offsets.isRamp() && offsets.stride == 1) {
-    loaded =
-        wholly ? loadIf(condition, vector, laneAddress(0))
-               : LLVM::MaskedLoadOp::create(builder, vector, laneAddress(0),
-                                            condition, zero(vector), alignment);
-  } else if (wholly && offsets.isRamp()) {
-    SmallVector<Value> elements;
-    for (int64_t lane : llvm::seq(lanes))
-      elements.push_back(loadIf(condition, stored, laneAddress(lane)));
-    loaded = vector::FromElementsOp::create(builder, vector, elements);
-  } else {
-    Value all = arith::ConstantIntOp::create(builder, 1, 1);
-    loaded = LLVM::masked_gather::create(
-        builder, vector, address(stored, buffer, expand(offsets)),
-        expand(mask ? *mask : Chunk{lanes, all}), zero(vector), alignment);
-  }
+  auto [condition, bits] = partsOf(mask);
+  Type stored = storedType(element);
+  Value loaded = loadLanes(stored, buffer, offsets, condition, bits);
 
   if (element.isInteger(1))
     loaded = arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, loaded,
@@ -152,13 +204,11 @@ Chunk ChunkBuilder::load(Type element, Value buffer, const Chunk &offsets,
         loaded);
   Chunk result = isa<VectorType>(loaded.getType()) ? Chunk{lanes, loaded}
                                                    : uniform(loaded, lanes);
-  if (!mask || !other ||
+  if (!other ||
       (other->value && (matchPattern(other->value, m_Zero()) ||
                         matchPattern(other->value, m_PosZeroFloat()))))
     return result;
-  Value inside = expand(result), outside = expand(*other);
-  Value chosen = arith::SelectOp::create(builder, condition, inside, outside);
-  return lanes == 1 ? uniform(chosen, 1) : Chunk{lanes, chosen};
+  return select(mask, result, *other);
 }
 
 /// Stores the lanes of `value`, which may be fewer than those of `offsets`.
@@ -189,8 +239,7 @@ void ChunkBuilder::storeLanes(Value value, Value buffer, const Chunk &offsets,
 
 void ChunkBuilder::store(const Chunk &value, Value buffer, const Chunk &offsets,
                          const Chunk *mask) {
-  std::optional<int64_t> active = mask ? constantPrefix(*mask) : value.lanes;
-  if (active == 0)
+  if (isNeverSet(mask))
     return;
   Value data = expand(value);
   Type element = getElementTypeOrSelf(data);
@@ -200,20 +249,20 @@ void ChunkBuilder::store(const Chunk &value, Value buffer, const Chunk &offsets,
   if (element.isIndex())
     data = arith::IndexCastOp::create(builder, stored, data);
 
-  if (active == value.lanes)
-    return storeLanes(data, buffer, offsets, nullptr);
+  auto [condition, bits] = partsOf(mask);
   // Masked stores are slow on some processors, and a narrower one is exact.
-  if (active && offsets.isRamp())
-    return storeLanes(
-        vector::ShuffleOp::create(builder, data, data,
-                                  llvm::to_vector(llvm::seq(*active))),
-        buffer, offsets, nullptr);
-  if (!mask->isUniform())
-    return storeLanes(data, buffer, offsets, mask->value);
-  auto branch = scf::IfOp::create(builder, mask->value);
+  if (std::optional<int64_t> active = constantPrefix(bits);
+      active && offsets.isRamp()) {
+    data = vector::ShuffleOp::create(builder, data, data,
+                                     llvm::to_vector(llvm::seq(*active)));
+    bits = nullptr;
+  }
+  if (!condition)
+    return storeLanes(data, buffer, offsets, bits);
+  auto branch = scf::IfOp::create(builder, condition);
   OpBuilder::InsertionGuard restore(builder);
   builder.setInsertionPointToStart(branch.thenBlock());
-  storeLanes(data, buffer, offsets, nullptr);
+  storeLanes(data, buffer, offsets, bits);
   forgetIndices();
 }
 

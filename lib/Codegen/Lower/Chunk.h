@@ -18,6 +18,10 @@ struct Chunk {
   int64_t lanes = 1;
   Value value = nullptr;
   SymInt base = 0, stride = 0;
+  /// For a vector of mask bits: a scalar that has to be true as well, or null.
+  /// Apart, it costs a choice of pointer; joined to a constant mask, it makes
+  /// LLVM 22 miscompile masked loads on x86.
+  Value condition = nullptr;
 
   bool isRamp() const { return !value; }
   bool isUniform() const {
@@ -38,6 +42,10 @@ public:
   /// A vector, or a scalar if there is only one lane.
   Value expand(const Chunk &chunk);
 
+  /// The lanes that both masks set.
+  Chunk intersect(const Chunk &a, const Chunk &b);
+  Chunk select(const Chunk *mask, Chunk inside, const Chunk &outside);
+
   /// `mask` and `other` may be null.
   Chunk load(Type element, Value buffer, const Chunk &offsets,
              const Chunk *mask, const Chunk *other);
@@ -47,7 +55,9 @@ public:
 private:
   Value index(const SymInt &value);
   Value address(Type stored, Value buffer, Value offset);
-  Value loadIf(Value condition, Type type, Value pointer);
+  Value orZeros(Value condition, Value pointer);
+  Value loadLanes(Type stored, Value buffer, const Chunk &offsets,
+                  Value condition, Value mask);
   void storeLanes(Value value, Value buffer, const Chunk &offsets, Value mask);
 
   ImplicitLocOpBuilder &builder;

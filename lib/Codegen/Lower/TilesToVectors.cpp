@@ -190,6 +190,10 @@ Chunk Unroller::elementwise(Operation *op, ArrayRef<Chunk> operands) {
   int64_t count = operands.front().lanes;
   bool isUniform = llvm::all_of(operands, std::mem_fn(&Chunk::isUniform));
   Type type = getElementTypeOrSelf(op->getResult(0));
+  if (isa<arith::AndIOp>(op) && type.isInteger(1))
+    return chunks.intersect(operands[0], operands[1]);
+  if (isa<arith::SelectOp>(op) && !isUniform)
+    return chunks.select(operands.data(), operands[1], operands[2]);
   OperationState state(op->getLoc(), op->getName());
   state.addTypes(isUniform ? type : VectorType::get(count, type));
   state.propertiesAttr = op->getPropertiesAsAttribute();

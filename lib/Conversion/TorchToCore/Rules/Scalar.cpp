@@ -13,7 +13,7 @@ static Datum assertAsync(Call &op) {
   return List();
 }
 
-static const SymInt &nonZero(Emitter &emitter, const SymInt &divisor) {
+static SymInt nonZero(Emitter &emitter, const SymInt &divisor) {
   emitter.require(emitter.isAtLeast(SymInt::max(divisor, divisor * -1), 1),
                   core::runtimeError, "a size is divided by zero");
   return divisor;
