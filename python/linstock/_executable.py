@@ -104,7 +104,7 @@ class Executable:
         return str(module._lowered(phase))
 
     def profile(self, *args: Any, **kwargs: Any) -> Profile:
-        """Times each kernel over several calls, which leave the arguments and state alone."""
+        """Times each kernel over several calls. The arguments and the state are not changed."""
         values = self._convention.flatten(args, kwargs)
         tensors = list(map(as_tensor, values, self._names, self._is_shared)) + self._state
         capsules = [

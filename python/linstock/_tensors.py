@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.dlpack import to_dlpack
 
 # The public `from_dlpack` costs more than a small model's whole call.
 from_capsule = torch._C._from_dlpack
+to_capsule = torch._C._to_dlpack
 
 
 def as_tensor(value: object, name: str, is_written: bool) -> torch.Tensor:
@@ -39,7 +39,7 @@ def as_tensor(value: object, name: str, is_written: bool) -> torch.Tensor:
 def as_capsule(tensor: torch.Tensor) -> object:
     if tensor.is_neg() or tensor.is_conj():
         tensor = tensor.resolve_neg().resolve_conj()
-    return to_dlpack(tensor.contiguous())
+    return to_capsule(tensor.contiguous())
 
 
 def write_back(original: Any, written: torch.Tensor) -> None:
