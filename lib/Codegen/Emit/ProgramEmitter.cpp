@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/MapVector.h"
 
 #include <set>
@@ -107,6 +108,27 @@ void ProgramEmitter::bindWeights(FunctionEmitter &entry) {
     entry.bind(buffer, entry.offsetPointer(block, entry.scalar(offset)));
 }
 
+/// A buffer's size could wrap around to a small one, but not as a float.
+static void checkFitsInMemory(FunctionEmitter &entry, const Buffer &buffer) {
+  constexpr double kMaxElements = 0x1p48;
+  ImplicitLocOpBuilder &builder = entry.builder;
+  FloatType real = builder.getF64Type();
+  Value room =
+      arith::ConstantFloatOp::create(builder, real, APFloat(kMaxElements));
+  Value count = arith::ConstantFloatOp::create(builder, real, APFloat(1.0));
+  for (const SymInt &size : buffer.shape) {
+    Value integer = builder.createOrFold<arith::IndexCastOp>(
+        builder.getI64Type(), entry.scalar(size));
+    count = builder.createOrFold<arith::MulFOp>(
+        count, builder.createOrFold<arith::SIToFPOp>(real, integer));
+  }
+  Value fits = builder.createOrFold<arith::CmpFOp>(arith::CmpFPredicate::OLE,
+                                                   count, room);
+  if (!matchPattern(fits, m_One()))
+    tile::CheckOp::create(builder, fits, LINSTOCK_MEMORY_ERROR,
+                          "a tensor of this call is too large for any memory");
+}
+
 static void emitArena(FunctionEmitter &entry, ArrayRef<Kernel> kernels) {
   SmallVector<ArenaSlot> slots = planArena(kernels);
   if (slots.empty())
@@ -116,11 +138,14 @@ static void emitArena(FunctionEmitter &entry, ArrayRef<Kernel> kernels) {
   for (const ArenaSlot &slot : slots) {
     std::set<SymInt, SymInt::Order> sizes;
     Value largest = entry.scalar(0);
-    for (const Buffer *buffer : slot)
-      if (SymInt bytes = alignBytes(buffer->bytes());
-          sizes.insert(bytes).second)
-        largest =
-            builder.createOrFold<arith::MaxSIOp>(largest, entry.scalar(bytes));
+    for (const Buffer *buffer : slot) {
+      SymInt bytes = alignBytes(buffer->bytes());
+      if (!sizes.insert(bytes).second)
+        continue;
+      checkFitsInMemory(entry, *buffer);
+      largest =
+          builder.createOrFold<arith::MaxSIOp>(largest, entry.scalar(bytes));
+    }
     offsets.push_back(
         builder.createOrFold<arith::AddIOp>(offsets.back(), largest));
   }

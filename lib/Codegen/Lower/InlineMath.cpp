@@ -56,7 +56,8 @@ private:
   Value mul(Value a, Value b) { return make<arith::MulFOp>(a, b); }
   /// Fused on targets that can.
   Value mulAdd(Value a, Value b, Value c) {
-    return make<arith::AddFOp>(mul(a, b), c);
+    constexpr auto kFuse = arith::FastMathFlags::contract;
+    return make<arith::AddFOp>(make<arith::MulFOp>(a, b, kFuse), c, kFuse);
   }
   Value choose(Value a, arith::CmpFPredicate predicate, float b, Value yes,
                Value no) {

@@ -43,15 +43,21 @@ static std::optional<Contraction> withRoles(const Nest &nest, Expr streamed,
   return found;
 }
 
-std::optional<Contraction> Contraction::match(const Nest &nest) {
+Expr summedProduct(const Nest &nest) {
   if (nest.accumulators.size() != 1)
-    return std::nullopt;
+    return nullptr;
   auto sum = nest.accumulators.front().asReduction();
   if (!sum || sum->first != vector::CombiningKind::ADD ||
       !(sum->second->is<arith::MulFOp>() || sum->second->is<arith::MulIOp>()))
-    return std::nullopt;
+    return nullptr;
+  return sum->second;
+}
 
-  Expr lhs = sum->second->operands[0], rhs = sum->second->operands[1];
+std::optional<Contraction> Contraction::match(const Nest &nest) {
+  Expr product = summedProduct(nest);
+  if (!product)
+    return std::nullopt;
+  Expr lhs = product->operands[0], rhs = product->operands[1];
   auto appeal = [&](const Expr &operand) {
     return std::pair(!isWindowed(operand, nest), readsOnlyConstants(operand));
   };
@@ -63,11 +69,8 @@ std::optional<Contraction> Contraction::match(const Nest &nest) {
 }
 
 void sumProducts(Nest &nest, const Expr &a, const Expr &b) {
-  Expr soFar = makeAccumulator(0, a->type);
   nest.accumulators.front().next =
-      isa<FloatType>(a->type)
-          ? makeApply<arith::AddFOp>({soFar, makeApply<arith::MulFOp>({a, b})})
-          : makeApply<arith::AddIOp>({soFar, makeApply<arith::MulIOp>({a, b})});
+      makeMultiplyAdd(a, b, makeAccumulator(0, a->type));
 }
 
 } // namespace mlir::linstock::codegen

@@ -19,6 +19,9 @@ struct Contraction {
   Indices batch, rows, columns;
 };
 
+/// The product that the nest's one accumulator sums, or null.
+Expr summedProduct(const Nest &nest);
+
 /// Makes the nest's one accumulator sum the products of `a` and `b`.
 void sumProducts(Nest &nest, const Expr &a, const Expr &b);
 

@@ -99,6 +99,21 @@ Expr makeApply(OperationName name, Type type, ArrayRef<Expr> operands,
                 .attributes = attributes});
 }
 
+Expr makeMultiplyAdd(const Expr &a, const Expr &b, const Expr &c) {
+  if (!isa<FloatType>(a->type))
+    return makeApply<arith::AddIOp>({c, makeApply<arith::MulIOp>({a, b})});
+  Builder builder(a->type.getContext());
+  auto fusable = [&](const Expr &expr) {
+    Node node = *expr;
+    node.attributes = builder.getDictionaryAttr(builder.getNamedAttr(
+        "fastmath", builder.getAttr<arith::FastMathFlagsAttr>(
+                        arith::FastMathFlags::contract)));
+    return share(node);
+  };
+  return fusable(
+      makeApply<arith::AddFOp>({c, fusable(makeApply<arith::MulFOp>({a, b}))}));
+}
+
 void Walker::operator()(const Expr &root) {
   if (!root || !seen.insert(root.get()).second)
     return;
@@ -196,6 +211,16 @@ bool dependsOn(const Expr &root, const SymInt &variable) {
                  [&](const SymInt &i) { found |= i.dependsOn(variable); });
     return found;
   });
+}
+
+int64_t countDivisions(const Node &node) {
+  int64_t most = 0;
+  forEachIndex(node, [&](const SymInt &index) {
+    int64_t count = 0;
+    index.forEachQuotient([&](const SymInt &, const SymInt &) { ++count; });
+    most = std::max(most, count);
+  });
+  return most;
 }
 
 bool readsMemory(const Expr &root) {

@@ -108,6 +108,10 @@ Expr makeApply(ArrayRef<Expr> operands) {
                    type, operands);
 }
 
+/// `a * b + c`, rounded once where the target can. Nothing else is ever fused:
+/// `x * x - y * y` has to be zero when `x` and `y` are equal.
+Expr makeMultiplyAdd(const Expr &a, const Expr &b, const Expr &c);
+
 /// Visits nodes, operands first, and each once however many roots share it.
 class Walker {
 public:
@@ -156,6 +160,12 @@ void forEachIndex(const Node &node, function_ref<void(const SymInt &)> visit);
 bool anyNode(const Expr &root, function_ref<bool(const Node &)> test);
 bool dependsOn(const Expr &root, const SymInt &variable);
 bool readsMemory(const Expr &root);
+
+/// Indices that divide grow exponentially when one is put into another. Past
+/// this many divisions, a tensor is stored, and its readers start afresh.
+constexpr int64_t kMaxDivisions = 32;
+/// The most in any one of the node's indices.
+int64_t countDivisions(const Node &node);
 
 } // namespace mlir::linstock::codegen
 

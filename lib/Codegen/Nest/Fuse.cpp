@@ -12,8 +12,16 @@ namespace mlir::linstock::codegen {
 /// Keeps recursion over expressions, and the kernels made of them, bounded.
 constexpr int64_t kMaxNodes = 400;
 
+static int64_t countDivisions(const Nest &nest) {
+  int64_t most = 0;
+  nest.walk(
+      [&](const Node &node) { most = std::max(most, countDivisions(node)); });
+  return most;
+}
+
 static bool fitTogether(const Nest &a, const Nest &b) {
-  return a.countNodes() + b.countNodes() <= kMaxNodes;
+  return a.countNodes() + b.countNodes() <= kMaxNodes &&
+         (countDivisions(a) + 1) * (countDivisions(b) + 1) <= kMaxDivisions;
 }
 
 //===----------------------------------------------------------------------===//
@@ -172,7 +180,8 @@ static void appendEpilogues(Program &program) {
 
 static bool isFormula(const Nest &nest) {
   constexpr int64_t kMaxFormulaNodes = 16, kMinExpansion = 8;
-  if (!nest.definesBuffer() || nest.countNodes() > kMaxFormulaNodes ||
+  if (!nest.definesBuffer() || countDivisions(nest) > 1 ||
+      nest.countNodes() > kMaxFormulaNodes ||
       nest.stores.front().access.buffer->home != Buffer::Home::Temporary)
     return false;
   return !anyNode(nest.stores.front().value, [&](const Node &node) {

@@ -184,7 +184,7 @@ void Scheduler::scheduleContraction(Program::Position nest,
       .rows = contraction.rows};
 
   // Merging rebuilt the operands.
-  auto product = nest->accumulators.front().asReduction().value().second;
+  Expr product = summedProduct(*nest);
   bool packedIsLast = dependsOn(product->operands[1], lane);
   Expr panels = pack(nest, product->operands[packedIsLast]);
   nest->schedule.panels = panels->access.buffer;
@@ -227,6 +227,8 @@ double Scheduler::costOfLane(const Nest &nest, const SymInt &lane) const {
 }
 
 void Scheduler::scheduleLoops(Program::Position nest) {
+  if (Expr product = summedProduct(*nest))
+    sumProducts(*nest, product->operands[0], product->operands[1]);
   sortByStride(nest->loops, *nest);
   Indices candidates = nest->loops;
   if (mayReorderSteps(*nest)) {

@@ -27,6 +27,7 @@ public:
 private:
   void traceArguments(func::FuncOp function);
   void traceOp(Operation *op);
+  void traceView(Value view);
   void trace(arith::ConstantOp op);
   void trace(linalg::LinalgOp op);
   void trace(tensor::ConcatOp op);
@@ -94,12 +95,20 @@ void Tracer::traceArguments(func::FuncOp function) {
   }
 }
 
-void Tracer::traceOp(Operation *op) {
-  if (Reader::isView(op)) {
-    // Asking in program order keeps the reader's recursion shallow.
-    reader.shape(op->getResult(0));
+void Tracer::traceView(Value view) {
+  // Asking in program order keeps the reader's recursion shallow.
+  Indices shape = reader.shape(view);
+  if (!isa<tensor::CollapseShapeOp, tensor::ReshapeOp>(view.getDefiningOp()))
     return;
-  }
+  Expr element = reader.element(view, Nest(view.getLoc()).addLoops(shape));
+  if (anyNode(element,
+              [](auto &n) { return countDivisions(n) > kMaxDivisions; }))
+    reader.bind(view, reader.duplicate(view));
+}
+
+void Tracer::traceOp(Operation *op) {
+  if (Reader::isView(op))
+    return traceView(op->getResult(0));
   auto isTensor = [](Type type) { return isa<ShapedType>(type); };
   bool makesScalars =
       op->getNumResults() && llvm::none_of(op->getResultTypes(), isTensor);

@@ -123,8 +123,9 @@ static Expr weightedSum(ArrayRef<float> weights, ArrayRef<Expr> values) {
   for (auto [weight, value] : llvm::zip_equal(weights, values)) {
     if (weight == 0 || &weight == unit)
       continue;
-    Expr term = makeApply<arith::MulFOp>({value, real(value->type, weight)});
-    sum = sum ? makeApply<arith::AddFOp>({sum, term}) : term;
+    Expr factor = real(value->type, weight);
+    sum = sum ? makeMultiplyAdd(value, factor, sum)
+              : makeApply<arith::MulFOp>({value, factor});
   }
   return sum;
 }
@@ -386,8 +387,8 @@ void applyWinograd(Program &program, const Target &target) {
   for (auto nest = program.nests.begin(); nest != program.nests.end(); ++nest) {
     std::optional<Contraction> product = Contraction::match(*nest);
     if (!product || !product->packed->type.isF32() || nest->isConstant() ||
-        !nest->checks.empty() || nest->countNodes() > kMaxNodes ||
-        !nest->isKnownAhead(product->packed))
+        !nest->checks.empty() || !nest->steps().constant() ||
+        nest->countNodes() > kMaxNodes || !nest->isKnownAhead(product->packed))
       continue;
     SmallVector<Axis, 2> axes = findAxes(*nest, *product);
     if (axes.size() == 2 && choosePatches(axes, *nest, *product, target))

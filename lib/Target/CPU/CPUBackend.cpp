@@ -28,10 +28,9 @@ createMachine(const Target &target) {
       llvm::TargetRegistry::lookupTarget(triple, problem);
   if (!found)
     return llvm::createStringError(problem);
-  llvm::TargetOptions options;
-  options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
-  return std::unique_ptr<llvm::TargetMachine>(found->createTargetMachine(
-      triple, target.cpu, target.features, options, llvm::Reloc::PIC_));
+  return std::unique_ptr<llvm::TargetMachine>(
+      found->createTargetMachine(triple, target.cpu, target.features,
+                                 llvm::TargetOptions(), llvm::Reloc::PIC_));
 }
 
 /// Kernels come unrolled and vectorised, so they need only tidying.

@@ -1,0 +1,34 @@
+"""Programs that fusion could get wrong, or take too long over."""
+
+import torch
+
+from helpers import assert_matches_eager
+
+
+def test_a_product_is_rounded_before_it_is_subtracted():
+    a = torch.randn(64) * 1e5
+    assert_matches_eager(
+        lambda a, b: (torch.sqrt(a * a - b * b), torch.softmax(a[:, None] * b, -1)), a, a.clone()
+    )
+
+
+def test_a_long_chain_of_shuffles():
+    def shuffle(x):
+        y = x
+        for _ in range(30):
+            x, y = x.t().reshape(6, 35) + 1, y.t().reshape(6, 35)
+        return x, y
+
+    assert_matches_eager(shuffle, torch.randn(6, 35))
+
+
+def test_a_long_sum_stays_accurate():
+    assert_matches_eager(lambda x: (x.sum(), x.amax(), x.mean(0)), torch.rand(1_000_003, 3))
+
+
+def test_tied_weights_are_stored_once():
+    model = torch.nn.Sequential(torch.nn.Embedding(1003, 64), torch.nn.Linear(64, 1003, bias=False))
+    model[0].weight = model[1].weight
+    tokens = torch.tensor([0, 17, 1002])
+    executable = assert_matches_eager(model, tokens)
+    assert executable.profile(tokens).weight_bytes < 1.2 * model[1].weight.nbytes
