@@ -83,6 +83,9 @@ void Executable::check(std::span<const Argument> arguments) const {
                                             "': expected shape " +
                                             describe(spec->shape) + ", got " +
                                             describe(argument.shape));
+    if (!argument.data && std::ranges::count(argument.shape, 0) == 0)
+      throw Error(LINSTOCK_TYPE_ERROR,
+                  "argument '" + spec->name + "': the tensor has no memory");
     ++spec;
   }
 }

@@ -84,6 +84,9 @@ Pool &pool() {
   return *current;
 }
 
+// The process may fork before it first runs anything.
+[[maybe_unused]] const Pool &kWatchesForForks = pool();
+
 /// Returns fewer if no more threads can be made.
 std::vector<Worker *> borrow(size_t count) {
   std::vector<Worker *> workers;

@@ -12,7 +12,9 @@ struct SymInt::Interval {
   double low = -INFINITY, high = INFINITY;
 
   Interval operator*(const Interval &other) const {
-    auto times = [](double a, double b) { return a == 0 || b == 0 ? 0 : a * b; };
+    auto times = [](double a, double b) {
+      return a == 0 || b == 0 ? 0 : a * b;
+    };
     auto [least, most] =
         std::minmax({times(low, other.low), times(low, other.high),
                      times(high, other.low), times(high, other.high)});
@@ -59,7 +61,9 @@ SymInt SymInt::symbol(std::optional<int64_t> min, std::optional<int64_t> max) {
 }
 
 SymInt SymInt::counter(const SymInt &extent) {
-  return of(Atom{Atom::Counter, extent, 0,
+  return of(Atom{Atom::Counter,
+                 extent,
+                 0,
                  {0, std::max(extent.interval().high - 1, 0.0)}});
 }
 
@@ -323,7 +327,8 @@ int64_t SymInt::estimate(int64_t typical) const {
     for (const AtomRef &atom : term.atoms) {
       int64_t value = typical;
       if (!atom->isVariable()) {
-        int64_t a = atom->lhs.estimate(typical), b = atom->rhs.estimate(typical);
+        int64_t a = atom->lhs.estimate(typical),
+                b = atom->rhs.estimate(typical);
         value = atom->kind == Atom::Minimum ? std::min(a, b) : a / (b ? b : 1);
       }
       product *= std::max(atom->bounds.low, std::min(static_cast<double>(value),
@@ -426,7 +431,8 @@ Value SymInt::materialize(OpBuilder &builder, Location loc,
     Value product = lookup(term.coefficient);
     for (const AtomRef &atom : term.atoms)
       product = builder.createOrFold<arith::MulIOp>(loc, build(atom), product);
-    sum = sum ? builder.createOrFold<arith::AddIOp>(loc, sum, product) : product;
+    sum =
+        sum ? builder.createOrFold<arith::AddIOp>(loc, sum, product) : product;
   }
   return sum ? sum : lookup(0);
 }

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 # The public `from_dlpack` costs more than a small model's whole call.
 from_capsule = torch._C._from_dlpack
 to_capsule = torch._C._to_dlpack
+_OVERLAP_WORK: Any = 10_000
 
 
 def as_tensor(value: object, name: str, is_written: bool) -> torch.Tensor:
@@ -18,6 +21,8 @@ def as_tensor(value: object, name: str, is_written: bool) -> torch.Tensor:
     if isinstance(value, torch.Tensor):
         if not value.is_cpu or value.layout is not torch.strided or value.is_nested:
             raise TypeError(f"argument {name!r}: expected a dense tensor on the CPU")
+        if value.storage_offset() and not value.untyped_storage().nbytes() and value.numel():
+            raise TypeError(f"argument {name!r}: the tensor has no memory")
         if is_written and value.requires_grad:
             return value.detach()
         return value
@@ -28,7 +33,7 @@ def as_tensor(value: object, name: str, is_written: bool) -> torch.Tensor:
     array = np.asarray(value)
     if array.dtype.kind not in "biufc" or array.dtype.type in (np.longdouble, np.clongdouble):
         raise TypeError(f"argument {name!r}: expected a dtype that PyTorch has, got {array.dtype}")
-    if is_written and not array.flags.writeable:
+    if is_written and (isinstance(value, np.generic) or not array.flags.writeable):
         raise ValueError(f"argument {name!r}: the program writes to it, but it is read-only")
     # An array counts as contiguous even if an axis of one element is reversed.
     if not (array.flags.carray and array.dtype.isnative) or min(array.strides, default=0) < 0:
@@ -55,30 +60,32 @@ def write_back(original: Any, written: torch.Tensor) -> None:
 
 def refuse_overlap(values: Sequence[Any], written: int, names: Sequence[str]) -> None:
     """The program was compiled for separate elements, and would miss a write through another."""
-    begin, end, repeats = _footprint(values[written])
-    if repeats:
+    target = _footprint(values[written])
+    steps = zip(target.shape, target.strides, strict=True)
+    if target.size and any(size > 1 and step == 0 for size, step in steps):
         raise ValueError(
             f"argument {names[written]!r} is written, and its elements share memory: pass a clone"
         )
     for position, other in enumerate(values):
-        if position != written:
-            other_begin, other_end, _ = _footprint(other)
-            if max(begin, other_begin) < min(end, other_end):
-                raise ValueError(
-                    f"argument {names[written]!r} is written, and shares memory with "
-                    f"{names[position]!r}: pass a clone of one of them"
-                )
+        # This is exact, unless the strides are so odd that the work runs out.
+        if position != written and np.may_share_memory(target, _footprint(other), _OVERLAP_WORK):
+            raise ValueError(
+                f"argument {names[written]!r} is written, and shares memory with "
+                f"{names[position]!r}: pass a clone of one of them"
+            )
 
 
-def _footprint(value: Any) -> tuple[int, int, bool]:
-    """The addresses that a tensor or an array lies between, and whether it is a broadcast."""
-    if isinstance(value, torch.Tensor):
-        begin, strides = value.data_ptr(), [step * value.itemsize for step in value.stride()]
-    else:
-        value = np.asarray(value)
-        begin, strides = value.ctypes.data, value.strides
-    if 0 in value.shape:
-        return 0, 0, False
-    reaches = [(n - 1) * step for n, step in zip(value.shape, strides, strict=True) if n > 1]
-    begin += sum(reach for reach in reaches if reach < 0)
-    return begin, begin + sum(map(abs, reaches)) + value.itemsize, 0 in reaches
+def _footprint(value: Any) -> NDArray[Any]:
+    """An array with the addresses of `value`, whatever its dtype."""
+    if not isinstance(value, torch.Tensor):
+        return np.asarray(value)
+    if not value.data_ptr():
+        return np.empty(0)
+    interface = {
+        "version": 3,
+        "typestr": f"|V{value.itemsize}",
+        "data": (value.data_ptr(), True),
+        "shape": tuple(value.shape),
+        "strides": tuple(step * value.itemsize for step in value.stride()),
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))

@@ -249,6 +249,19 @@ class TestWrites:
         with pytest.raises(ValueError, match="'total' is written, and shares memory with 'x'"):
             compiled_accumulate(memory[:3], memory[:, :3].T)
 
+    def test_interleaved_views_do_not_overlap(self, compiled_accumulate):
+        memory = torch.ones(3, 8)
+        compiled_accumulate(*memory.chunk(2, dim=1))
+        assert_close(memory, torch.tensor([2.0] * 4 + [1.0] * 4).expand(3, 8))
+
+    def test_tensors_without_memory(self, compiled_accumulate):
+        freed = torch.ones(4, 4)
+        views = [freed[:3], freed[1:]]
+        freed.untyped_storage().resize_(0)
+        for view in views:
+            with pytest.raises(TypeError, match="'x': the tensor has no memory"):
+                compiled_accumulate(torch.ones(3, 4), view)
+
     def test_buffers_are_each_executables_own_state(self):
         model, index = Counter(), torch.tensor([1, 2])
         first, second = linstock.compile(model, (index,)), linstock.compile(model, (index,))

@@ -76,10 +76,11 @@ static LogicalResult verifyBox(Operation *op, Value whole, Value box,
 }
 
 /// Checks that the result is `shape`, with its last sizes cut into windows.
-static LogicalResult verifyWindows(Operation *op, SmallVector<int64_t> shape,
+static LogicalResult verifyWindows(Operation *op, ArrayRef<int64_t> inputShape,
                                    ArrayRef<int64_t> window,
                                    ArrayRef<int64_t> strides,
                                    ArrayRef<int64_t> dilations) {
+  SmallVector<int64_t> shape(inputShape);
   size_t count = window.size();
   if (count > shape.size() || !arePositive(window, count) ||
       !arePositive(strides, count) || !arePositive(dilations, count))
