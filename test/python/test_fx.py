@@ -152,3 +152,9 @@ def test_importing_linstock_does_not_import_torch():
         "import sys, linstock; assert 'torch' not in sys.modules; linstock.fx.export_and_import"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_builtin_function_with_dynamic_shapes():
+    sizes = ({0: torch.export.Dim.DYNAMIC},)
+    module = linstock.fx.export_and_import(torch.exp, torch.ones(3), dynamic_shapes=sizes)
+    assert "!torch.vtensor<[?],f32>" in str(module)

@@ -70,7 +70,9 @@ def capture(
         if isinstance(source, ExportedProgram):
             exported = source
         else:
-            model = source if isinstance(source, torch.nn.Module) else _as_module(source)
+            model = (
+                source if isinstance(source, torch.nn.Module) else _as_module(source, args, kwargs)
+            )
             exported = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
             example = Example(model, args, kwargs, dynamic_shapes)
         symbols = input_symbols(exported)
@@ -101,14 +103,20 @@ def _tracing(size_oblivious: bool) -> Iterator[None]:
         raise locations.refusal(frames, "the program", why, advice) from error
 
 
-def _as_module(function: Callable[..., Any]) -> torch.nn.Module:
+def _as_module(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> torch.nn.Module:
     """A module with the function's signature, to which `dynamic_shapes` may refer."""
     module = torch.nn.Module()
     try:
         inspect.signature(function)
         module.forward = function
     except ValueError:  # It is built in.
-        module.forward = lambda *args, **kwargs: function(*args, **kwargs)
+        forward: Any = lambda *args, **kwargs: function(*args, **kwargs)  # noqa: E731
+        names = [*(f"arg{i}" for i in range(len(args))), *kwargs]
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        forward.__signature__ = inspect.Signature([inspect.Parameter(n, kind) for n in names])
+        module.forward = forward
     if isinstance(owner := getattr(function, "__self__", None), torch.nn.Module):
         module.owner = owner
     return module
