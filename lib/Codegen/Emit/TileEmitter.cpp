@@ -138,7 +138,8 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
     int64_t width = shape.back();
     auto steps = [&](bool isTail) {
       return [&, isTail](const SymInt &i, Carried values) {
-        return emitStep(nest, with(i * width + laneInTile), values, isTail);
+        return emitStep(nest, with(i * width + laneInTile), std::move(values),
+                        isTail);
       };
     };
     SymInt whole = extent.floorDiv(width);

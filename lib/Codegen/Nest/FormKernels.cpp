@@ -282,6 +282,7 @@ std::vector<Kernel> formKernels(Program &program, const Target &target) {
       nest.forEachAccess([&](const Access &access) { ++users[access.buffer]; });
 
   std::vector<Kernel> kernels;
+  kernels.reserve(groups.size());
   for (Group &group : groups)
     kernels.push_back(group.shared.empty()
                           ? formSingle(std::move(group.nests.front()), target)

@@ -263,10 +263,10 @@ void Convolution::transformOutput() {
       return node.kind == Node::Kind::Accumulator ? sum : nullptr;
     };
     Rewriter rewriter(rule);
-    for (Store store : direct->stores) {
-      here.applyTo(store.access.indices);
+    for (const Store &store : direct->stores) {
       nest.stores.push_back(
           {store.access, rewriter(store.value), false, inside});
+      here.applyTo(nest.stores.back().access.indices);
     }
   }
 }

@@ -15,7 +15,7 @@ static Shape inferSize(Shape shape, const SymInt &numel) {
 }
 
 /// Sizes that the program computes could be negative.
-static const Shape &checked(Call &op, const Shape &shape) {
+static Shape checked(Call &op, const Shape &shape) {
   for (const SymInt &size : shape)
     op.emitter().require(op.emitter().isAtLeast(size, 0), core::valueError,
                          "a size must not be negative");
