@@ -7,6 +7,7 @@ linstock_tablegen(TorchOps.td TorchOps.cpp.inc -gen-op-defs)
 
 linstock_sources(
   AtenOp.cpp
+  ControlFlowOps.cpp
   DType.cpp
   Schema.cpp
   TorchOps.cpp

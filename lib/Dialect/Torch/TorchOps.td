@@ -101,4 +101,6 @@ def Torch_RuntimeAssertOp : Torch_Op<"runtime.assert"> {
   let assemblyFormat = "$condition `,` $message attr-dict";
 }
 
+include "ControlFlowOps.td"
+
 #endif // LINSTOCK_DIALECT_TORCH_TORCHOPS_TD
