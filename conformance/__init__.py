@@ -1,0 +1,1 @@
+"""Runs PyTorch's OpInfo database against eager: `./dev conformance`."""

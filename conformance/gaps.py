@@ -1,0 +1,41 @@
+"""What is known not to compile. A gap must be refused cleanly; one that passes fails the run."""
+
+from fnmatch import fnmatchcase
+
+from conformance.results import Case, Outcome
+
+# Outside the project's scope for now: these may pass or be refused, and no share counts them.
+MAY_BE_REFUSED = {
+    "Matrix factorisations, and what is computed from or with one": """
+        cholesky* geqrf linalg.cholesky* linalg.cond linalg.eig* linalg.householder_product
+        linalg.ldl_* linalg.lstsq* linalg.lu* linalg.matrix_rank* linalg.matrix_sqrth linalg.pinv*
+        linalg.polar linalg.qr linalg.svd* lu lu_solve lu_unpack norm.nuc ormqr pca_lowrank
+        pinverse svd svd_lowrank""",
+    "Bessel and polynomial special functions": """
+        i0 special.i0e special.i1 special.i1e special.airy_ai special.*bessel_*
+        special.*_polynomial_*""",
+    "Sparse tensors": "sparse.* to_sparse",
+}
+
+# Each reason's entries. "name:dtype" is an entry in one dtype.
+GAPS: dict[str, str] = {}
+
+
+def _find_reason(case: Case, reasons: dict[str, str]) -> str | None:
+    names = (case.entry, f"{case.entry}:{case.dtype}")
+    for reason, patterns in reasons.items():
+        if any(fnmatchcase(name, pattern) for pattern in patterns.split() for name in names):
+            return reason
+    return None
+
+
+def may_be_refused(case: Case) -> bool:
+    return _find_reason(case, MAY_BE_REFUSED) is not None
+
+
+def is_expected(case: Case, outcome: Outcome) -> bool:
+    if outcome == Outcome.NOT_EXPORTED:
+        return True
+    if may_be_refused(case):
+        return outcome in (Outcome.PASS, Outcome.REFUSED)
+    return outcome == (Outcome.REFUSED if _find_reason(case, GAPS) else Outcome.PASS)

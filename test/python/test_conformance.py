@@ -1,0 +1,86 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from conformance import gaps
+from conformance.compare import WITHOUT_TIE_ORDER, find_difference
+from conformance.results import Case, Outcome, Result, Store
+
+
+def run_python(*arguments):
+    # Importing the database changes PyTorch's global settings, so it stays out of this process.
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+
+
+FAULTY_ROUTE = """
+import os, signal, torch, linstock
+from conformance import processes
+from conformance.results import Case
+
+def route(model, args, dynamic_shapes):
+    if args[0].dtype == torch.int64:
+        os.kill(os.getpid(), signal.SIGKILL)
+    if args[0].dtype == torch.bool:
+        raise linstock.CompileError("no")
+    if args[0].dtype == torch.bfloat16:
+        return lambda *inputs: [x + 1 for x in model(*inputs)]
+    return model
+
+cases = [Case("sign", dtype) for dtype in ("f32", "i64", "bool", "bf16")]
+print(*(result.outcome for _, result in processes.run(cases, route, jobs=1)), sep=", ")
+"""
+
+
+def test_each_kind_of_fault_is_recorded():
+    run = run_python("-c", FAULTY_ROUTE)
+    assert run.stdout == "pass, crash, refused, wrong\n", run.stderr
+
+
+@pytest.mark.parametrize(
+    "wrong", [torch.ones(2) * 1.001, torch.ones(2).double(), torch.ones(1, 2), [torch.ones(2)]]
+)
+def test_values_dtypes_shapes_and_structure_count(wrong):
+    assert find_difference(torch.ones(2), torch.ones(2)) is None
+    assert find_difference(wrong, torch.ones(2), in_f64=lambda: torch.ones(2).double())
+
+
+def test_f64_excuses_only_errors_like_eagers():
+    exact, eager = torch.tensor(1.0).double(), torch.tensor(1.001)
+    assert find_difference(torch.tensor(0.999), eager, in_f64=lambda: exact) is None
+    assert find_difference(torch.tensor(0.99), eager, in_f64=lambda: exact)
+    assert find_difference(torch.tensor(torch.nan), eager, in_f64=lambda: exact)
+
+
+def test_ties_may_go_either_way_but_not_twice():
+    x = torch.tensor([1.0, 3.0, 3.0])
+
+    def top_two(*indices):
+        return WITHOUT_TIE_ORDER["topk"]((x[1:], torch.tensor(indices)), x, 2)
+
+    assert find_difference(top_two(2, 1), top_two(1, 2)) is None
+    assert find_difference(top_two(1, 1), top_two(1, 2))
+    assert find_difference(top_two(0, 1), top_two(1, 2))
+
+
+def test_a_gap_must_be_refused(monkeypatch):
+    monkeypatch.setattr(gaps, "GAPS", {"a reason": "add:bool"})
+
+    def expected(*case):
+        return {o for o in Outcome if gaps.is_expected(Case(*case), o)} - {Outcome.NOT_EXPORTED}
+
+    assert expected("add", "bool") == {Outcome.REFUSED}
+    assert expected("add", "f32") == {Outcome.PASS}
+    assert expected("svd", "f32") == {Outcome.PASS, Outcome.REFUSED}
+
+
+def test_results_last_until_the_compiler_changes(tmp_path, monkeypatch):
+    path, case = tmp_path / "log", Case("add", "f32")
+    Store(path)[case] = Result(Outcome.REFUSED, "why")
+    assert Store(path)[case] == Result(Outcome.REFUSED, "why")
+    assert Store(path).is_current(case)
+    monkeypatch.setattr(torch, "__version__", "0")
+    assert not Store(path).is_current(case)
