@@ -23,10 +23,10 @@ Call::Call(const Signature &signature, int threads)
            std::chrono::duration<double>(Clock::now() - start).count()});
     return 1;
   };
-  allocate = [](linstock_call *call, int64_t bytes) {
+  allocate = [](linstock_call *call, int64_t block, int64_t bytes) {
     auto &self = *static_cast<Call *>(call);
-    self.arena.resize(std::max(self.arena.size(), self.allocations + 1));
-    return self.reserve(self.arena[self.allocations++], bytes);
+    self.arena.resize(std::max<size_t>(self.arena.size(), block + 1));
+    return self.reserve(self.arena[block], bytes);
   };
   result = [](linstock_call *call, int64_t position,
               const linstock_slot *sizes) {
@@ -86,7 +86,6 @@ bool Call::launchKernel(linstock_function *kernel, const linstock_slot *slots,
 std::vector<Result> Call::run(linstock_function *function,
                               const linstock_slot *slots,
                               std::vector<Timing> *timings) {
-  allocations = 0;
   results = std::vector<Result>(signature.results.size());
   profile = timings;
   status = LINSTOCK_OK;

@@ -50,7 +50,6 @@ private:
   const Signature &signature;
   Team team;
   std::vector<Block> arena, scratch;
-  size_t allocations = 0;
   std::vector<Result> results;
   std::vector<Timing> *profile = nullptr;
   /// The first error, and the launch that it came in, if any.

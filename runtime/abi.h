@@ -52,8 +52,9 @@ struct linstock_call {
   int64_t (*launch)(linstock_call *call, linstock_function *kernel,
                     const linstock_slot *slots, int64_t site, int64_t grid,
                     int64_t scratch_bytes, int64_t flops, int64_t bytes);
-  /* Memory that lasts until the call ends. Returns null on failure. */
-  void *(*allocate)(linstock_call *call, int64_t bytes);
+  /* The call's block of memory with this number. It keeps its address and
+   * contents unless it has to grow. Returns null on failure. */
+  void *(*allocate)(linstock_call *call, int64_t block, int64_t bytes);
   /* Memory for a result. Returns null on failure. */
   void *(*result)(linstock_call *call, int64_t position,
                   const linstock_slot *sizes);

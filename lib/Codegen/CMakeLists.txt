@@ -5,6 +5,7 @@ linstock_sources(
   Emit/ExprEmitter.cpp
   Emit/FunctionEmitter.cpp
   Emit/KernelEmitter.cpp
+  Emit/MemoryEmitter.cpp
   Emit/ProgramEmitter.cpp
   Emit/TileEmitter.cpp
   LinalgToTiles.cpp
@@ -18,6 +19,7 @@ linstock_sources(
   Nest/ElideCopies.cpp
   Nest/Expr.cpp
   Nest/FormKernels.cpp
+  Nest/Formulas.cpp
   Nest/Fuse.cpp
   Nest/Nest.cpp
   Nest/Packer.cpp
@@ -25,6 +27,7 @@ linstock_sources(
   Nest/Schedule.cpp
   Nest/SplitReductions.cpp
   Nest/Trace.cpp
+  Nest/TraceControlFlow.cpp
   Nest/Weights.cpp
   Nest/Winograd.cpp
   Passes.cpp

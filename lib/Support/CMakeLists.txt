@@ -1,1 +1,1 @@
-linstock_sources(SymInt.cpp Target.cpp TemporaryFile.cpp)
+linstock_sources(Affine.cpp SymInt.cpp Target.cpp TemporaryFile.cpp)

@@ -76,6 +76,10 @@ Value ExprEmitter::offsets(const Access &access) {
 }
 
 Value ExprEmitter::load(const Node &node, const Expr &other) {
+  if (shape.empty()) {
+    Value tile = ExprEmitter(function, 1, at).load(node, other);
+    return tensor::ExtractOp::create(builder, tile, function.scalar(0));
+  }
   Value buffer = function.pointer(node.access.buffer);
   Value where = offsets(node.access);
   Value inside = mask(node.access, node.guards);
@@ -91,9 +95,8 @@ Value ExprEmitter::apply(const Node &node) {
     operands.push_back(emit(operand));
 
   // Lanes that are masked off load zeros, and must not trap on them.
-  StringRef name = node.name->stripDialect();
-  if (node.type.isIntOrIndex() && !node.operands.back()->constant() &&
-      (name.contains("div") || name.starts_with("rem"))) {
+  if (node.type.isIntOrIndex() && node.isDivision() &&
+      !node.operands.back()->constant()) {
     Value isZero =
         arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, operands[1],
                               constant(builder.getZeroAttr(node.type)));

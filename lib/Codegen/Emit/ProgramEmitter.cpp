@@ -1,16 +1,13 @@
 #include "Codegen/Emit/ProgramEmitter.h"
 
-#include "Codegen/Emit/ArenaPlan.h"
 #include "Codegen/Emit/ExprEmitter.h"
 #include "Codegen/Emit/KernelEmitter.h"
+#include "Codegen/Emit/MemoryEmitter.h"
 #include "Dialect/Tile/TileOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/MapVector.h"
-
-#include <set>
 
 namespace mlir::linstock::codegen {
 namespace {
@@ -27,6 +24,7 @@ public:
 
 private:
   void bindWeights(FunctionEmitter &entry);
+  void emitResults(FunctionEmitter &entry);
   void emitLaunches(FunctionEmitter &entry, ArrayRef<Kernel> kernels);
 
   ModuleOp module;
@@ -108,53 +106,55 @@ void ProgramEmitter::bindWeights(FunctionEmitter &entry) {
     entry.bind(buffer, entry.offsetPointer(block, entry.scalar(offset)));
 }
 
-/// A buffer's size could wrap around to a small one, but not as a float.
-static void checkFitsInMemory(FunctionEmitter &entry, const Buffer &buffer) {
-  constexpr double kMaxElements = 0x1p48;
-  ImplicitLocOpBuilder &builder = entry.builder;
-  FloatType real = builder.getF64Type();
-  Value room =
-      arith::ConstantFloatOp::create(builder, real, APFloat(kMaxElements));
-  Value count = arith::ConstantFloatOp::create(builder, real, APFloat(1.0));
-  for (const SymInt &size : buffer.shape) {
-    Value integer = builder.createOrFold<arith::IndexCastOp>(
-        builder.getI64Type(), entry.scalar(size));
-    count = builder.createOrFold<arith::MulFOp>(
-        count, builder.createOrFold<arith::SIToFPOp>(real, integer));
-  }
-  Value fits = builder.createOrFold<arith::CmpFOp>(arith::CmpFPredicate::OLE,
-                                                   count, room);
-  if (!matchPattern(fits, m_One()))
-    tile::CheckOp::create(builder, fits, LINSTOCK_MEMORY_ERROR,
-                          "a tensor of this call is too large for any memory");
+static Value evaluate(FunctionEmitter &entry, const Expr &scalar) {
+  Walker([&](const Node &node) { emitVariable(entry, node.access.buffer); })(
+      scalar);
+  return ExprEmitter(entry).emit(scalar);
 }
 
-static void emitArena(FunctionEmitter &entry, ArrayRef<Kernel> kernels) {
-  SmallVector<ArenaSlot> slots = planArena(kernels);
-  if (slots.empty())
-    return;
+/// Leaves the builder where the section that follows `boundary` belongs.
+static void emitControl(FunctionEmitter &entry, const Boundary &boundary) {
   ImplicitLocOpBuilder &builder = entry.builder;
-  SmallVector<Value> offsets{entry.scalar(0)};
-  for (const ArenaSlot &slot : slots) {
-    std::set<SymInt, SymInt::Order> sizes;
-    Value largest = entry.scalar(0);
-    for (const Buffer *buffer : slot) {
-      SymInt bytes = alignBytes(buffer->bytes());
-      if (!sizes.insert(bytes).second)
-        continue;
-      checkFitsInMemory(entry, *buffer);
-      largest =
-          builder.createOrFold<arith::MaxSIOp>(largest, entry.scalar(bytes));
-    }
-    offsets.push_back(
-        builder.createOrFold<arith::AddIOp>(offsets.back(), largest));
+  Value condition =
+      boundary.condition ? evaluate(entry, boundary.condition) : Value();
+  Operation *open = builder.getBlock()->getParentOp();
+  switch (boundary.kind) {
+  case Boundary::Kind::Plain:
+    return;
+  case Boundary::Kind::If:
+    return builder.setInsertionPointToStart(
+        scf::IfOp::create(builder, condition, /*withElseRegion=*/true)
+            .thenBlock());
+  case Boundary::Kind::Else:
+    return builder.setInsertionPointToStart(cast<scf::IfOp>(open).elseBlock());
+  case Boundary::Kind::Loop:
+    return builder.setInsertionPointToStart(
+        scf::WhileOp::create(builder, TypeRange(), ValueRange(), nullptr,
+                             nullptr)
+            .getBeforeBody());
+  case Boundary::Kind::While:
+    scf::ConditionOp::create(builder, condition, ValueRange());
+    builder.setInsertionPointToStart(cast<scf::WhileOp>(open).getAfterBody());
+    return builder.setInsertionPoint(scf::YieldOp::create(builder));
+  case Boundary::Kind::End:
+    return builder.setInsertionPointAfter(open);
   }
-  Value arena = tile::AllocateOp::create(builder, offsets.back());
-  for (auto [slot, offset] : llvm::zip(slots, offsets)) {
-    Value pointer = entry.offsetPointer(arena, offset);
-    for (const Buffer *buffer : slot)
-      entry.bind(buffer, pointer);
+}
+
+static void emitBoundary(FunctionEmitter &entry, const Nest &header) {
+  entry.builder.setLoc(header.loc);
+  const Boundary &boundary = header.boundary.value();
+  emitControl(entry, boundary);
+  for (const auto &[symbol, expr] : boundary.sizes) {
+    Value value = evaluate(entry, expr);
+    if (!value.getType().isIndex())
+      value = arith::IndexCastOp::create(entry.builder,
+                                         entry.builder.getIndexType(), value);
+    entry.bind(symbol, value);
   }
+  ExprEmitter scalars(entry);
+  for (const Check &check : header.checks)
+    scalars.emit(check);
 }
 
 void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
@@ -171,12 +171,13 @@ void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
       operands.push_back(entry.scalar(value));
     for (const FunctionEmitter::Capture &capture : emitted.arguments) {
       const auto *buffer = std::get_if<const Buffer *>(&capture);
+      if (buffer)
+        emitVariable(entry, *buffer);
       operands.push_back(buffer ? entry.pointer(*buffer)
                                 : entry.lookup(std::get<SymInt>(capture)));
     }
     if (const Expr &flag = kernel.nests.front().enabledBy) {
-      Value value = LLVM::LoadOp::create(entry.builder, flag->type,
-                                         entry.pointer(flag->access.buffer));
+      Value value = evaluate(entry, flag);
       Value isNaN = arith::CmpFOp::create(
           entry.builder, arith::CmpFPredicate::UNO, value, value);
       entry.builder.setInsertionPointToStart(
@@ -201,6 +202,15 @@ void ProgramEmitter::emitPrepare(ArrayRef<Kernel> kernels) {
   module->setAttr(tile::kConstantsAttr, builder.getArrayAttr(constants));
 }
 
+void ProgramEmitter::emitResults(FunctionEmitter &entry) {
+  for (const Buffer *result : program.results) {
+    auto sizes = llvm::map_to_vector(
+        result->shape, [&](const SymInt &size) { return entry.scalar(size); });
+    entry.bind(result,
+               tile::ResultOp::create(entry.builder, result->position, sizes));
+  }
+}
+
 void ProgramEmitter::emitRun(ArrayRef<Kernel> kernels) {
   FunctionEmitter entry(builder, module.getLoc(), LINSTOCK_RUN);
   bindWeights(entry);
@@ -211,29 +221,22 @@ void ProgramEmitter::emitRun(ArrayRef<Kernel> kernels) {
       entry.lookup(size);
   }
 
-  ExprEmitter scalars(entry);
-  for (const auto &[symbol, expr] : program.derivedSizes) {
-    Value value = scalars.emit(expr);
-    if (!value.getType().isIndex())
-      value = arith::IndexCastOp::create(entry.builder, builder.getIndexType(),
-                                         value);
-    entry.bind(symbol, value);
-  }
-  for (const Check &check : program.preconditions)
-    scalars.emit(check);
-  for (const Buffer *result : program.results) {
-    auto sizes = llvm::map_to_vector(
-        result->shape, [&](const SymInt &size) { return entry.scalar(size); });
-    entry.bind(result,
-               tile::ResultOp::create(entry.builder, result->position, sizes));
-  }
   // Nothing writes a buffer with no elements, and nothing is read from it.
   for (const Buffer &buffer : program.buffers)
     if (buffer.size() == 0)
       entry.bind(&buffer,
                  LLVM::ZeroOp::create(
                      entry.builder, builder.getType<LLVM::LLVMPointerType>()));
-  emitLaunches(entry, kernels);
+
+  while (!kernels.empty()) {
+    emitBoundary(entry, kernels.consume_front().nests.front());
+    ArrayRef<Kernel> section = kernels.take_until(
+        [](const Kernel &k) { return k.nests.front().boundary.has_value(); });
+    kernels = kernels.drop_front(section.size());
+    if (kernels.empty())
+      emitResults(entry);
+    emitLaunches(entry, section);
+  }
   entry.finish();
 }
 

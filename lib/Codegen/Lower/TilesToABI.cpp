@@ -137,8 +137,10 @@ void ABIBuilder::convertOp(Operation *op) {
                      addressOfBytes(check.getMessage().str() + '\0')});
       })
       .Case([&](tile::AllocateOp allocate) {
-        returnIfZero(op, callRuntime(offsetof(linstock_call, allocate), pointer,
-                                     allocate.getBytes()));
+        returnIfZero(op,
+                     callRuntime(offsetof(linstock_call, allocate), pointer,
+                                 {constant(allocate.getNumberAttr().getInt()),
+                                  allocate.getBytes()}));
       })
       .Case([&](tile::ResultOp result) {
         returnIfZero(op,

@@ -38,6 +38,7 @@ private:
   using Tile = SmallVector<Chunk, 0>;
 
   LogicalResult unroll(Operation *op);
+  SmallVector<int64_t> cut(ShapedType tile) const;
   /// Defines `tile`, given the position of each chunk's first element.
   void define(Value tile,
               function_ref<Chunk(int64_t position, int64_t lanes)> make);
@@ -74,13 +75,20 @@ static int64_t rowLength(Type tile) {
   return shape.empty() ? 1 : shape.back();
 }
 
+/// The lanes of each of a tile's chunks.
+SmallVector<int64_t> Unroller::cut(ShapedType tile) const {
+  SmallVector<int64_t> counts;
+  for (int64_t at = 0, length = rowLength(tile); at < tile.getNumElements();
+       at += counts.back())
+    counts.push_back(std::min(lanes, length - at % length));
+  return counts;
+}
+
 void Unroller::define(Value tile, function_ref<Chunk(int64_t, int64_t)> make) {
-  int64_t length = rowLength(tile.getType());
   Tile made;
-  for (int64_t position = 0,
-               end = cast<ShapedType>(tile.getType()).getNumElements();
-       position < end; position += made.back().lanes)
-    made.push_back(make(position, std::min(lanes, length - position % length)));
+  int64_t position = 0;
+  for (int64_t count : cut(cast<ShapedType>(tile.getType())))
+    made.push_back(make(std::exchange(position, position + count), count));
   tiles[tile] = std::move(made);
 }
 
@@ -243,12 +251,9 @@ LogicalResult Unroller::unrollRegions(Operation *op) {
         flat.push_back(type);
         continue;
       }
-      for (int64_t at = 0, length = rowLength(tile), count = 0;
-           at < tile.getNumElements(); at += count) {
-        count = std::min(lanes, length - at % length);
-        Type element = tile.getElementType();
+      Type element = tile.getElementType();
+      for (int64_t count : cut(tile))
         flat.push_back(count == 1 ? element : VectorType::get(count, element));
-      }
     }
     return flat;
   };
@@ -293,6 +298,13 @@ LogicalResult Unroller::unroll(Operation *op) {
       .Case<arith::ConstantOp, tensor::SplatOp, tile::IotaOp, tile::LoadOp,
             tile::StoreOp, tile::ReduceOp, tile::CheckOp>([&](auto known) {
         unroll(known);
+        return success();
+      })
+      .Case([&](tensor::ExtractOp extract) -> LogicalResult {
+        if (extract.getTensor().getType().getNumElements() != 1)
+          return op->emitOpError("can only be used on a tile of one element");
+        extract.replaceAllUsesWith(
+            chunks.scalar(*chunkOf(extract.getTensor(), 0)));
         return success();
       })
       .Default([&](Operation *) -> LogicalResult {

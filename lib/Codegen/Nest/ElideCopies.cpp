@@ -24,11 +24,21 @@ static std::pair<Buffer *, Buffer *> asCopy(const Nest &nest) {
 void elideCopies(Program &program) {
   // For each buffer: the nests that touch it, in order.
   DenseMap<Buffer *, SmallVector<Nest *>> users;
-  for (Nest &nest : program.nests)
+  DenseMap<const Nest *, unsigned> sections;
+  unsigned section = 0;
+  for (Nest &nest : program.nests) {
+    sections[&nest] = section += nest.boundary.has_value();
     nest.forEachAccess([&](const Access &access) {
       if (auto &list = users[access.buffer]; !llvm::is_contained(list, &nest))
         list.push_back(&nest);
     });
+  }
+  // One from an earlier section may be needed again, by the next turn of a
+  // loop.
+  auto isLocal = [&](Buffer *buffer, const Nest &user) {
+    return buffer && buffer->home == Home::Temporary &&
+           sections[users[buffer].front()] == sections[&user];
+  };
   auto replace = [&](Buffer *from, Buffer *to) {
     SmallVector<Nest *> moved = std::move(users[from]);
     for (Nest *nest : moved)
@@ -45,22 +55,22 @@ void elideCopies(Program &program) {
   // A temporary that dies in a copy lives on as the copy.
   for (Nest &nest : program.nests) {
     auto [from, to] = asCopy(nest);
-    if (!from || from->home != Home::Temporary || to->home != Home::Temporary ||
+    if (!isLocal(from, nest) || to->home != Home::Temporary ||
         users[from].back() != &nest || users[to].front() != &nest)
       continue;
     SmallVector<Nest *> moved = replace(to, from);
     users[from].append(moved.begin() + 1, moved.end());
   }
 
-  // What is built in pieces is built where it has to end up: in a result, or
-  // in the argument that it started as a copy of.
+  // What is built in pieces is built where it has to end up: in a result, a
+  // variable, or the argument that it started as a copy of.
   for (Nest &nest : program.nests) {
     auto [from, to] = asCopy(nest);
-    if (!from || from->home != Home::Temporary || countWriters(from) < 2)
+    if (!isLocal(from, nest) || countWriters(from) < 2)
       continue;
     Nest *first = users[from].front();
     ArrayRef<Nest *> others = ArrayRef(users[to]).drop_back();
-    if (to->home == Home::Result ||
+    if (to->home == Home::Result || to->home == Home::Variable ||
         (to->home == Home::Argument && users[from].back() == &nest &&
          asCopy(*first).first == to && others.back() == first))
       replace(from, to);

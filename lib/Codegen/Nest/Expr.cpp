@@ -53,6 +53,11 @@ TypedAttr Node::constant() const {
                                  : TypedAttr();
 }
 
+bool Node::isDivision() const {
+  return name && (name->stripDialect().contains("div") ||
+                  name->stripDialect().starts_with("rem"));
+}
+
 static Expr share(Node node) {
   return std::make_shared<const Node>(std::move(node));
 }

@@ -24,6 +24,9 @@ struct Buffer {
     Weight,
     /// In the arena of a call.
     Temporary,
+    /// Outlives its section, in the call's block of memory number `position`.
+    /// Buffers with one number are one variable, at different times.
+    Variable,
     /// Private to one point of a kernel's grid.
     Scratch,
   };
@@ -31,7 +34,7 @@ struct Buffer {
   Type elementType;
   Indices shape;
   Home home = Home::Temporary;
-  /// Which argument, result or constant it is.
+  /// Which argument, result, constant or variable it is.
   unsigned position = 0;
   /// Whether its contents are known before any call.
   bool isConstant = false;
@@ -90,6 +93,8 @@ struct Node {
   }
   /// The value of an `arith.constant`, or null.
   TypedAttr constant() const;
+  /// Whether it takes a quotient or a remainder.
+  bool isDivision() const;
 };
 
 Expr makeLoad(Access access, Indices guards = {});

@@ -102,7 +102,8 @@ static std::vector<Group> groupNests(std::list<Nest> &nests) {
       return llvm::any_of(read, [&](auto *b) { return writer.writes(b); });
     };
     SmallVector<size_t, 2> found;
-    while (end-- > 0 && found.size() < count)
+    while (end-- > 0 && found.size() < count &&
+           !groups[end].nests.front().boundary)
       if (llvm::any_of(groups[end].nests, feeds))
         found.push_back(end);
     return found;
@@ -273,7 +274,25 @@ static Kernel formFused(Group group,
   return kernel;
 }
 
+/// The arena is planned anew for each section.
+static void moveOutOfArena(Program &program) {
+  DenseMap<const Buffer *, const Nest *> sections;
+  const Nest *section = nullptr;
+  for (const Nest &nest : program.nests) {
+    section = nest.boundary ? &nest : section;
+    nest.forEachAccess([&](const Access &access) {
+      Buffer &buffer = *access.buffer;
+      if (buffer.home != Buffer::Home::Temporary || buffer.isConstant ||
+          sections.try_emplace(&buffer, section).first->second == section)
+        return;
+      buffer.home = Buffer::Home::Variable;
+      buffer.position = program.blocks++;
+    });
+  }
+}
+
 std::vector<Kernel> formKernels(Program &program, const Target &target) {
+  moveOutOfArena(program);
   std::vector<Group> groups = groupNests(program.nests);
   program.nests.clear();
   DenseMap<const Buffer *, int64_t> users;

@@ -1,5 +1,5 @@
 // Fuses each elementwise nest in one of two directions. Neither ever computes
-// a value twice; only `inlineFormulas` does that.
+// a value twice.
 //
 // *Inlining* puts its expression in place of the one load that reads it.
 // Otherwise it becomes the *epilogue* of the last nest that it waits for, if it
@@ -12,16 +12,9 @@ namespace mlir::linstock::codegen {
 /// Keeps recursion over expressions, and the kernels made of them, bounded.
 constexpr int64_t kMaxNodes = 400;
 
-static int64_t countDivisions(const Nest &nest) {
-  int64_t most = 0;
-  nest.walk(
-      [&](const Node &node) { most = std::max(most, countDivisions(node)); });
-  return most;
-}
-
 static bool fitTogether(const Nest &a, const Nest &b) {
   return a.countNodes() + b.countNodes() <= kMaxNodes &&
-         (countDivisions(a) + 1) * (countDivisions(b) + 1) <= kMaxDivisions;
+         (a.countDivisions() + 1) * (b.countDivisions() + 1) <= kMaxDivisions;
 }
 
 //===----------------------------------------------------------------------===//
@@ -66,6 +59,7 @@ static void inlineProducers(Program &program) {
   // that read such buffers stay where they are.
   DenseSet<const Buffer *> overwrittenLater;
   DenseMap<const Buffer *, SmallPtrSet<Nest *, 2>> readers;
+  DenseSet<const Nest *> section;
   for (Nest &nest : llvm::reverse(program.nests)) {
     Nest *reader = &nest;
     if (nest.definesBuffer()) {
@@ -76,6 +70,7 @@ static void inlineProducers(Program &program) {
       });
       auto &consumers = readers[buffer];
       if (movable && consumers.size() == 1 &&
+          section.contains(*consumers.begin()) &&
           inlineInto(**consumers.begin(), nest))
         reader = *consumers.begin();
     }
@@ -83,6 +78,9 @@ static void inlineProducers(Program &program) {
         [&](const Node &load) { readers[load.access.buffer].insert(reader); });
     if (nest.overwrites)
       overwrittenLater.insert(nest.stores.front().access.buffer);
+    section.insert(&nest);
+    if (nest.boundary)
+      section.clear();
   }
 }
 
@@ -172,47 +170,6 @@ static void appendEpilogues(Program &program) {
         producer != program.nests.end() && appendEpilogue(*producer, *nest);
     nest = fused ? program.nests.erase(nest) : std::next(nest);
   }
-}
-
-//===----------------------------------------------------------------------===//
-// Formulas
-//===----------------------------------------------------------------------===//
-
-static bool isFormula(const Nest &nest) {
-  constexpr int64_t kMaxFormulaNodes = 16, kMinExpansion = 8;
-  if (!nest.definesBuffer() || countDivisions(nest) > 1 ||
-      nest.countNodes() > kMaxFormulaNodes ||
-      nest.stores.front().access.buffer->home != Buffer::Home::Temporary)
-    return false;
-  return !anyNode(nest.stores.front().value, [&](const Node &node) {
-    if (node.name)
-      return node.name->getDialectNamespace() != "arith" ||
-             node.name->stripDialect().contains("div") ||
-             node.name->stripDialect().starts_with("rem");
-    return node.access.buffer &&
-           (node.access.isIndirect() ||
-            node.access.buffer->size().estimate() * kMinExpansion >
-                nest.points().estimate());
-  });
-}
-
-void inlineFormulas(Program &program) {
-  DenseMap<const Buffer *, const Nest *> formulas;
-  for (Nest &nest : program.nests) {
-    // A formula's buffer that is written again is no longer that formula.
-    for (const Store &store : nest.stores)
-      formulas.erase(store.access.buffer);
-    if (nest.isElementwise() && !nest.overwrites)
-      nest.rewrite([&](Node &node) -> Expr {
-        const Nest *formula = formulas.lookup(node.access.buffer);
-        if (!formula || node.access.isIndirect())
-          return nullptr;
-        return guardLoads(formula->valueAt(node.access.indices), node.guards);
-      });
-    if (isFormula(nest))
-      formulas[nest.stores.front().access.buffer] = &nest;
-  }
-  program.removeDeadCode();
 }
 
 void fuse(Program &program) {

@@ -127,6 +127,10 @@ Expr Nest::valueAt(ArrayRef<SymInt> indices) const {
 template <typename MaybeConstNest, typename Visit>
 static void forEachRoot(MaybeConstNest &nest, Visit visit) {
   visit(nest.enabledBy);
+  if (nest.boundary) {
+    visit(nest.boundary->condition);
+    llvm::for_each(llvm::make_second_range(nest.boundary->sizes), visit);
+  }
   for (auto &accumulator : nest.accumulators) {
     visit(accumulator.init);
     visit(accumulator.next);
@@ -148,6 +152,14 @@ int64_t Nest::countNodes() const {
   int64_t count = 0;
   walk([&](const Node &) { ++count; });
   return count;
+}
+
+int64_t Nest::countDivisions() const {
+  int64_t most = 0;
+  walk([&](const Node &node) {
+    most = std::max(most, codegen::countDivisions(node));
+  });
+  return most;
 }
 
 void Nest::forEachLoad(function_ref<void(const Node &)> visit) const {
@@ -280,27 +292,28 @@ Buffer *Program::addBuffer(Type elementType, ArrayRef<SymInt> shape) {
 Program::Position Program::lastProducer(const Nest &nest, Position position) {
   SmallPtrSet<const Buffer *, 8> read;
   nest.forEachLoad([&](const Node &load) { read.insert(load.access.buffer); });
-  while (position != nests.begin())
-    for (const Store &store : (--position)->stores)
+  while (position != nests.begin() && !(--position)->boundary)
+    for (const Store &store : position->stores)
       if (read.contains(store.access.buffer))
         return position;
   return nests.end();
 }
 
 void Program::removeDeadCode() {
+  auto isDead = [](const Nest &nest) {
+    return nest.stores.empty() && nest.checks.empty() && !nest.boundary;
+  };
   DenseSet<const Buffer *> read;
   for (Nest &nest : llvm::reverse(nests)) {
     llvm::erase_if(nest.stores, [&](const Store &store) {
       const Buffer *buffer = store.access.buffer;
       return buffer->home == Buffer::Home::Temporary && !read.contains(buffer);
     });
-    if (!nest.stores.empty() || !nest.checks.empty())
+    if (!isDead(nest))
       nest.forEachLoad(
           [&](const Node &load) { read.insert(load.access.buffer); });
   }
-  nests.remove_if([](const Nest &nest) {
-    return nest.stores.empty() && nest.checks.empty();
-  });
+  nests.remove_if(isDead);
 }
 
 } // namespace mlir::linstock::codegen

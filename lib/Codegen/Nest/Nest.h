@@ -56,6 +56,20 @@ struct Schedule {
   bool streamsPanels = false;
 };
 
+/// The start of a *section*: a run of nests with no control flow, whose sizes
+/// are all known when it starts. No nest moves out of its section.
+///
+/// Regions are spelled `If .. Else .. End` and `Loop .. While .. End`. A loop
+/// is left at its `While`, once the condition is false.
+struct Boundary {
+  enum class Kind : uint8_t { Plain, If, Else, Loop, While, End };
+
+  Kind kind = Kind::Plain;
+  Expr condition = nullptr;
+  /// Sizes that are not polynomials of earlier ones, and their values.
+  SmallVector<std::pair<SymInt, Expr>, 0> sizes = {};
+};
+
 /// for each point of `loops`, in any order:
 ///   accumulators = init
 ///   for each point of `serial`, in order: accumulators = next
@@ -77,6 +91,9 @@ struct Nest {
   /// Whether it pads an operand for the next nest, and for no other.
   bool padsOperand = false;
   Schedule schedule;
+  /// If set, this is no kernel but work for the entry function: the boundary,
+  /// and then the `checks`, which are of sizes alone.
+  std::optional<Boundary> boundary;
 
   /// Adds a loop for each size, and returns the indices that cover `shape`.
   Indices addLoops(ArrayRef<SymInt> shape);
@@ -84,7 +101,9 @@ struct Nest {
 
   SymInt points() const;
   SymInt steps() const;
-  bool isElementwise() const { return serial.empty() && accumulators.empty(); }
+  bool isElementwise() const {
+    return serial.empty() && accumulators.empty() && !boundary;
+  }
   bool writes(const Buffer *buffer) const;
   bool reducesAlongLanes() const;
   /// Whether it can run before any call.
@@ -97,6 +116,8 @@ struct Nest {
   bool definesBuffer() const;
   Expr valueAt(ArrayRef<SymInt> indices) const;
   int64_t countNodes() const;
+  /// The most in any one index.
+  int64_t countDivisions() const;
 
   void walk(function_ref<void(const Node &)> visit) const;
   void forEachLoad(function_ref<void(const Node &)> visit) const;
@@ -146,18 +167,16 @@ struct Program {
   SmallVector<Indices> argumentShapes;
   /// The value of each `Home::Constant` buffer, by position.
   SmallVector<Attribute> constants;
-  /// Sizes that are not polynomials of the arguments' sizes, and their values.
-  SmallVector<std::pair<SymInt, Expr>> derivedSizes;
-  /// Checks of sizes alone, made before anything is allocated.
-  SmallVector<Check> preconditions;
+  /// How many blocks of memory a call uses. The first is the arena.
+  unsigned blocks = 1;
   /// In an order in which they can run.
   std::list<Nest> nests;
 
   using Position = std::list<Nest>::iterator;
 
   Buffer *addBuffer(Type elementType, ArrayRef<SymInt> shape);
-  /// The last nest before `position` that writes something `nest` reads, or
-  /// the end of the list.
+  /// The last nest of the section, before `position`, that writes something
+  /// `nest` reads; or the end of the list.
   Position lastProducer(const Nest &nest, Position position);
   /// Removes the stores that nothing reads, and the nests left with no effect.
   void removeDeadCode();

@@ -1,8 +1,11 @@
 #include "Codegen/Nest/Reader.h"
 
+#include "Support/Affine.h"
+
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::linstock::codegen {
 
@@ -10,6 +13,17 @@ void Reader::refuse(Operation *op, const Twine &why) {
   if (!std::exchange(failed, true))
     op->emitError() << "no native code can be generated for '" << op->getName()
                     << "': " << why;
+}
+
+void Reader::startSection(Location loc, Boundary boundary) {
+  header = &program.nests.emplace_back(loc);
+  header->boundary = std::move(boundary);
+}
+
+void Reader::inRegion(function_ref<void()> read) {
+  llvm::SaveAndRestore outerScalars(scalars);
+  llvm::SaveAndRestore outerShapes(shapes);
+  read();
 }
 
 Expr Reader::zero(Type type) {
@@ -106,15 +120,23 @@ SymInt Reader::size(OpFoldResult value) {
   Expr expr = scalar(dynamic);
   if (expr->kind == Node::Kind::Index)
     return expr->index;
-  if (readsMemory(expr) ||
-      dynamic.getParentRegion()->getParentOfType<linalg::LinalgOp>()) {
-    refuse(dynamic.getDefiningOp(), "a size or an offset depends on data");
+  if (dynamic.getParentRegion()->getParentOfType<linalg::LinalgOp>()) {
+    refuse(dynamic.getDefiningOp(), "an offset is computed in a way that is "
+                                    "not affine");
     return 0;
   }
+  if (readsMemory(expr))
+    startSection(dynamic.getLoc());
   SymInt symbol = SymInt::symbol();
-  program.derivedSizes.emplace_back(symbol, expr);
+  header->boundary->sizes.emplace_back(symbol, expr);
   bind(dynamic, makeIndex(symbol, dynamic.getType()));
   return symbol;
+}
+
+SymInt Reader::readSize(Expr value) {
+  return header->boundary->sizes
+      .emplace_back(SymInt::symbol(0), std::move(value))
+      .first;
 }
 
 Indices Reader::sizes(ArrayRef<OpFoldResult> values) {
@@ -122,34 +144,9 @@ Indices Reader::sizes(ArrayRef<OpFoldResult> values) {
                                 [&](OpFoldResult v) { return size(v); });
 }
 
-SymInt Reader::apply(AffineExpr expr, ArrayRef<SymInt> operands,
-                     unsigned numDims) {
-  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
-    return constant.getValue();
-  if (auto dim = dyn_cast<AffineDimExpr>(expr))
-    return operands[dim.getPosition()];
-  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
-    return operands[numDims + symbol.getPosition()];
-  auto binary = cast<AffineBinaryOpExpr>(expr);
-  SymInt a = apply(binary.getLHS(), operands, numDims);
-  SymInt b = apply(binary.getRHS(), operands, numDims);
-  switch (expr.getKind()) {
-  case AffineExprKind::Add:
-    return a + b;
-  case AffineExprKind::Mul:
-    return a * b;
-  case AffineExprKind::Mod:
-    return a.mod(b);
-  case AffineExprKind::CeilDiv:
-    return a.ceilDiv(b);
-  default:
-    return a.floorDiv(b);
-  }
-}
-
 Indices Reader::apply(AffineMap map, ArrayRef<SymInt> operands) {
   return llvm::map_to_vector<4>(map.getResults(), [&](AffineExpr expr) {
-    return apply(expr, operands, map.getNumDims());
+    return evaluateAffine(expr, operands, map.getNumDims());
   });
 }
 

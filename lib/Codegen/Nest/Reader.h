@@ -23,6 +23,8 @@ public:
 
   Expr scalar(Value value);
   SymInt size(OpFoldResult value);
+  /// A size, never negative, that the current section reads as it starts.
+  SymInt readSize(Expr value);
   Indices sizes(ArrayRef<OpFoldResult> values);
   Indices shape(Value tensor);
   Indices apply(AffineMap map, ArrayRef<SymInt> operands);
@@ -41,16 +43,24 @@ public:
   /// Adds a nest that copies `tensor` into a new buffer, and returns that.
   Buffer *duplicate(Value tensor);
 
+  /// Adds the boundary of a new section.
+  void startSection(Location loc, Boundary boundary = {});
+  /// Makes a check of sizes, before the current section allocates anything.
+  void require(const Check &check) { header->checks.push_back(check); }
+  /// Runs `read`, and forgets the sizes that it named: they are not computed on
+  /// the paths that avoid its region.
+  void inRegion(function_ref<void()> read);
+
   void refuse(Operation *op, const Twine &why);
   bool hasFailed() const { return failed; }
 
 private:
   Expr readScalar(Value value);
   Indices readShape(Value tensor);
-  SymInt apply(AffineExpr expr, ArrayRef<SymInt> operands, unsigned numDims);
   Expr zero(Type type);
 
   Program &program;
+  Nest *header = nullptr;
   DenseMap<Value, Buffer *> buffers;
   DenseMap<Value, Expr> scalars;
   DenseMap<Value, Indices> shapes;

@@ -1,50 +1,10 @@
-#include "Codegen/Nest/Reader.h"
 #include "Codegen/Nest/Stages.h"
+#include "Codegen/Nest/Tracer.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::linstock::codegen {
-namespace {
-
-class Tracer {
-public:
-  explicit Tracer(Program &program) : program(program), reader(program) {}
-
-  LogicalResult run(func::FuncOp function) {
-    traceArguments(function);
-    for (Operation &op : function.front()) {
-      traceOp(&op);
-      if (reader.hasFailed())
-        return failure();
-    }
-    program.nests.remove_if([](const Nest &n) { return n.points() == 0; });
-    return success();
-  }
-
-private:
-  void traceArguments(func::FuncOp function);
-  void traceOp(Operation *op);
-  void traceView(Value view);
-  void trace(arith::ConstantOp op);
-  void trace(linalg::LinalgOp op);
-  void trace(tensor::ConcatOp op);
-  void trace(tensor::FromElementsOp op);
-  void trace(tensor::InsertSliceOp op);
-  void trace(scf::ForOp op);
-  void trace(cf::AssertOp op);
-  void trace(func::ReturnOp op);
-
-  Check checkOf(cf::AssertOp op, bool everyStep = false);
-  Buffer *define(Value tensor);
-
-  Program &program;
-  Reader reader;
-};
-
-} // namespace
 
 /// The argument and the dimension whose size `value` is, if it is one.
 static std::optional<std::pair<unsigned, int64_t>> asArgumentSize(Value value) {
@@ -106,19 +66,32 @@ void Tracer::traceView(Value view) {
     reader.bind(view, reader.duplicate(view));
 }
 
+/// A scalar is read when it is used. An index that comes from data, though, may
+/// be a size, and the checks that follow it have to precede what it sizes.
+void Tracer::traceScalar(Operation *op) {
+  Value result = op->getResult(0);
+  if (result.getType().isIndex() && readsMemory(reader.scalar(result)))
+    reader.size(result);
+}
+
 void Tracer::traceOp(Operation *op) {
   if (Reader::isView(op))
     return traceView(op->getResult(0));
-  auto isTensor = [](Type type) { return isa<ShapedType>(type); };
-  bool makesScalars =
-      op->getNumResults() && llvm::none_of(op->getResultTypes(), isTensor);
-  if (makesScalars && isMemoryEffectFree(op))
-    return;
+  if (op->getNumResults() == 1 && !op->getNumRegions() &&
+      !isa<ShapedType>(op->getResult(0).getType()) && isMemoryEffectFree(op))
+    return traceScalar(op);
   TypeSwitch<Operation *>(op)
       .Case<arith::ConstantOp, linalg::LinalgOp, tensor::ConcatOp,
-            tensor::FromElementsOp, tensor::InsertSliceOp, scf::ForOp,
-            cf::AssertOp, func::ReturnOp>([&](auto known) { trace(known); })
+            tensor::FromElementsOp, tensor::InsertOp, tensor::InsertSliceOp,
+            scf::ForOp, scf::IfOp, scf::WhileOp, cf::AssertOp>(
+          [&](auto known) { trace(known); })
       .Default([&](auto) { reader.refuse(op, "the op is not supported"); });
+}
+
+void Tracer::traceBlock(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(block.without_terminator()))
+    if (!reader.hasFailed())
+      traceOp(&op);
 }
 
 Buffer *Tracer::define(Value tensor) {
@@ -249,62 +222,13 @@ void Tracer::trace(tensor::InsertSliceOp op) {
   nest.overwrites = true;
 }
 
-/// Scatters and scans: loops that carry one tensor, and insert one element of
-/// it at each step.
-void Tracer::trace(scf::ForOp op) {
-  const char *unsupported = "the loop does more than insert elements";
-  if (op.getNumResults() != 1 || !isa<TensorType>(op.getType(0)))
-    return reader.refuse(op, unsupported);
-  Buffer *buffer = reader.duplicate(op.getInitArgs().front());
-  reader.bind(op.getResult(0), buffer);
-
+void Tracer::trace(tensor::InsertOp op) {
+  Buffer *whole = reader.duplicate(op.getDest());
+  reader.bind(op, whole);
   Nest nest(op.getLoc());
   nest.overwrites = true;
-  for (scf::ForOp loop = op; loop;) {
-    SymInt first = reader.size(loop.getLowerBound());
-    SymInt step = reader.size(loop.getStep());
-    SymInt trips = (reader.size(loop.getUpperBound()) - first).ceilDiv(step);
-    if (llvm::any_of(nest.serial, [&](auto &i) { return trips.dependsOn(i); }))
-      return reader.refuse(loop, "its bounds depend on an outer loop");
-    Value counter = loop.getInductionVar(), carried = loop.getRegionIterArg(0);
-    reader.bind(
-        counter,
-        makeIndex(first + nest.addSerialLoop(SymInt::max(trips, 0)) * step,
-                  counter.getType()));
-    reader.bind(carried, buffer);
-
-    Operation *last = loop.getYieldedValues().front().getDefiningOp();
-    for (Operation &inner : loop.getBody()->without_terminator())
-      if (&inner != last && (!isMemoryEffectFree(&inner) ||
-                             isa<ShapedType>(inner.getResult(0).getType())))
-        return reader.refuse(&inner, unsupported);
-    auto insert = dyn_cast_or_null<tensor::InsertOp>(last);
-    auto next = dyn_cast_or_null<scf::ForOp>(last);
-    if (insert && insert.getDest() == carried)
-      nest.stores.push_back({reader.access(buffer, insert.getIndices()),
-                             reader.scalar(insert.getScalar()), true});
-    else if (!next || next.getInitArgs() != ValueRange(carried))
-      return reader.refuse(loop, unsupported);
-    loop = next;
-  }
-
-  // Steps of a loop that is all of one index can't meet, so they are parallel.
-  for (const SymInt &counter : Indices(nest.serial)) {
-    bool parallel = false;
-    for (size_t dim : llvm::seq(buffer->shape.size())) {
-      bool always = true;
-      nest.forEachAccess([&](const Access &at) {
-        always &=
-            at.buffer != buffer || (at.indices[dim] == counter &&
-                                    (!at.isIndirect() || !at.computed[dim]));
-      });
-      parallel |= always;
-    }
-    if (parallel) {
-      llvm::erase(nest.serial, counter);
-      nest.loops.push_back(counter);
-    }
-  }
+  nest.stores.push_back(
+      {reader.access(whole, op.getIndices()), reader.scalar(op.getScalar())});
   program.nests.push_back(std::move(nest));
 }
 
@@ -313,7 +237,7 @@ void Tracer::trace(cf::AssertOp op) {
   if (readsMemory(check.condition))
     program.nests.emplace_back(op.getLoc()).checks.push_back(check);
   else
-    program.preconditions.push_back(check);
+    reader.require(check);
 }
 
 void Tracer::trace(func::ReturnOp op) {
@@ -338,6 +262,16 @@ void Tracer::trace(func::ReturnOp op) {
     update.overwrites = true;
   }
   program.nests.splice(program.nests.end(), updates);
+}
+
+LogicalResult Tracer::run(func::FuncOp function) {
+  reader.startSection(function.getLoc());
+  traceArguments(function);
+  traceBlock(function.front());
+  if (!reader.hasFailed())
+    trace(cast<func::ReturnOp>(function.front().getTerminator()));
+  program.nests.remove_if([](const Nest &n) { return n.points() == 0; });
+  return failure(reader.hasFailed());
 }
 
 LogicalResult trace(func::FuncOp function, Program &program) {

@@ -131,10 +131,13 @@ def Tile_CheckOp : Tile_Op<"check"> {
 //===----------------------------------------------------------------------===//
 
 def Tile_AllocateOp : Tile_Op<"allocate"> {
-  let summary = "Memory that lasts until the call ends";
-  let arguments = (ins Index:$bytes);
-  let results = (outs Res<Tile_Buffer, "", [MemAlloc]>:$buffer);
-  let assemblyFormat = "$bytes attr-dict";
+  let summary = "One of the call's numbered blocks of memory";
+  let description = [{
+    The block keeps its address and contents, unless it has to grow.
+  }];
+  let arguments = (ins Index:$bytes, DefaultValuedAttr<I64Attr, "0">:$number);
+  let results = (outs Tile_Buffer:$buffer);
+  let assemblyFormat = "$bytes (`in` $number^)? attr-dict";
 }
 
 def Tile_ResultOp : Tile_Op<"result"> {

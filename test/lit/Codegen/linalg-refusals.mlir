@@ -38,13 +38,3 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   %0 = call @unknown(%x) : (tensor<4xf32>) -> tensor<4xf32>
   return %0 : tensor<4xf32>
 }
-
-// -----
-
-func.func @main(%x: tensor<8xf32>, %count: tensor<i64>) -> tensor<?xf32> {
-  %0 = tensor.extract %count[] : tensor<i64>
-  // expected-error @+1 {{a size or an offset depends on data}}
-  %n = arith.index_cast %0 : i64 to index
-  %1 = tensor.extract_slice %x[0] [%n] [1] : tensor<8xf32> to tensor<?xf32>
-  return %1 : tensor<?xf32>
-}

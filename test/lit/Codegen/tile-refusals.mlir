@@ -10,7 +10,7 @@ func.func private @too_large(%point: index, %scratch: !llvm.ptr) {
 
 func.func private @not_elementwise(%point: index, %scratch: !llvm.ptr) {
   %0 = tile.iota 0 : tensor<8xindex>
-  // expected-error @+1 {{can't be used on tiles}}
+  // expected-error @+1 {{can only be used on a tile of one element}}
   %1 = tensor.extract %0[%point] : tensor<8xindex>
   return
 }

@@ -29,10 +29,15 @@ static void require(int condition, const char *message) {
 }
 
 /* Filled with NaNs, so that reading what was never written shows. */
-static void *allocate(linstock_call *call, int64_t bytes) {
+static void *poisoned(int64_t bytes) {
   void *memory = NULL;
   require(!posix_memalign(&memory, LINSTOCK_ALIGNMENT, bytes + 1), "no memory");
   return memset(memory, 0xff, bytes);
+}
+
+static void *allocate(linstock_call *call, int64_t block, int64_t bytes) {
+  require(block == 0, "memory other than the arena");
+  return poisoned(bytes);
 }
 
 static void *result(linstock_call *call, int64_t position,
@@ -41,14 +46,14 @@ static void *result(linstock_call *call, int64_t position,
   resultBytes = sizeof(float);
   for (int dim = 0; dim < resultRank; ++dim)
     resultBytes *= sizes[dim].integer;
-  return resultData = allocate(call, resultBytes);
+  return resultData = poisoned(resultBytes);
 }
 
 /* Runs backwards, as points may run in any order. */
 static int64_t launch(linstock_call *call, linstock_function *kernel,
                       const linstock_slot *slots, int64_t site, int64_t grid,
                       int64_t scratchBytes, int64_t flops, int64_t bytes) {
-  void *scratch = allocate(call, scratchBytes);
+  void *scratch = poisoned(scratchBytes);
   while (grid-- > 0)
     kernel(call, slots, grid, scratch);
   free(scratch);
@@ -62,7 +67,7 @@ static linstock_slot readSlot(const char *text) {
   require(file && !fseek(file, 0, SEEK_END), text);
   size_t bytes = ftell(file);
   rewind(file);
-  void *data = allocate(NULL, bytes);
+  void *data = poisoned(bytes);
   require(fread(data, 1, bytes, file) == bytes, text);
   fclose(file);
   return (linstock_slot){.pointer = data};
@@ -84,7 +89,7 @@ int main(int argc, char **argv) {
   require(argc >= 5, "too few arguments");
   void *library = dlopen(argv[1], RTLD_NOW);
   require(library != NULL, dlerror());
-  void *weights = allocate(NULL, atoll(argv[2]));
+  void *weights = poisoned(atoll(argv[2]));
   resultRank = atoi(argv[3]);
   int constants = atoi(argv[4]);
   enter(library, LINSTOCK_PREPARE, weights, argv + 5, constants);

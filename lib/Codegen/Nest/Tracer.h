@@ -1,0 +1,60 @@
+#ifndef LINSTOCK_CODEGEN_NEST_TRACER_H
+#define LINSTOCK_CODEGEN_NEST_TRACER_H
+
+#include "Codegen/Nest/Reader.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::linstock::codegen {
+
+/// Adds the nests of a function's ops to a program, in order.
+class Tracer {
+public:
+  explicit Tracer(Program &program) : program(program), reader(program) {}
+
+  LogicalResult run(func::FuncOp function);
+
+private:
+  void traceArguments(func::FuncOp function);
+  /// Leaves out the terminator.
+  void traceBlock(Block &block);
+  void traceOp(Operation *op);
+  void traceScalar(Operation *op);
+  void traceView(Value view);
+  void trace(arith::ConstantOp op);
+  void trace(linalg::LinalgOp op);
+  void trace(tensor::ConcatOp op);
+  void trace(tensor::FromElementsOp op);
+  void trace(tensor::InsertOp op);
+  void trace(tensor::InsertSliceOp op);
+  void trace(cf::AssertOp op);
+  void trace(func::ReturnOp op);
+
+  Check checkOf(cf::AssertOp op, bool everyStep = false);
+  Buffer *define(Value tensor);
+
+  // In TraceControlFlow.cpp.
+  void trace(scf::ForOp op);
+  void trace(scf::IfOp op);
+  void trace(scf::WhileOp op);
+  void traceInsertions(ArrayRef<scf::ForOp> loops);
+
+  /// The blocks of memory that hold a value while it enters or leaves a region.
+  struct Variable {
+    unsigned elements, sizes;
+  };
+  SmallVector<Variable> declare(size_t count);
+  Buffer *view(unsigned block, Type elementType, ArrayRef<SymInt> shape);
+  void write(ArrayRef<Variable> variables, ValueRange values);
+  /// Must come first in its section.
+  void read(ArrayRef<Variable> variables, ValueRange values);
+
+  Program &program;
+  Reader reader;
+};
+
+} // namespace mlir::linstock::codegen
+
+#endif // LINSTOCK_CODEGEN_NEST_TRACER_H
