@@ -17,6 +17,8 @@ struct TensorSpec {
   std::vector<int64_t> shape;
   /// Whether a call writes to this argument.
   bool isWritten = false;
+  /// Whether this argument decides the random numbers that a call draws.
+  bool isSeed = false;
 };
 
 /// A launch in the program's text.

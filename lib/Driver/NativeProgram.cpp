@@ -35,6 +35,7 @@ static runtime::TensorSpec describe(Type type, DictionaryAttr attributes,
       tile::getByteWidth(tensor.getElementType()), tensor.getShape()};
   llvm::replace(spec.shape, ShapedType::kDynamic,
                 runtime::TensorSpec::kDynamic);
+  spec.isSeed = text("linstock.role", "") == "seed";
   return spec;
 }
 

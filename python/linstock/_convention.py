@@ -21,9 +21,11 @@ class FunctionConvention:
     """Of an IR function: tensors in, and a tensor or a tuple of them out."""
 
     names: Sequence[str]
+    ends_in_seed: bool
+    """The caller may leave a seed out."""
 
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
-        if kwargs or len(args) != len(self.names):
+        if kwargs or not len(self.names) - self.ends_in_seed <= len(args) <= len(self.names):
             raise TypeError(
                 f"expected {len(self.names)} positional arguments ({', '.join(self.names)}), "
                 f"got {_count(args, kwargs)}"

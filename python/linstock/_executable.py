@@ -69,13 +69,15 @@ class Executable:
         arguments = self._signature.arguments
         self._names = [argument.name for argument in arguments]
         self._is_written = [argument.is_written for argument in arguments]
+        self._draws = bool(arguments) and arguments[-1].is_seed
         self._state = [buffer.contiguous() for buffer in state]
         self._state_lock = threading.Lock()
-        self._written = [i for i in range(len(arguments) - len(state)) if self._is_written[i]]
+        input_count = len(arguments) - len(state) - self._draws
+        self._written = [i for i in range(input_count) if self._is_written[i]]
         # An IR function is pure: it returns the new values of what the model would write.
         self._returns_updates = convention is None
         self._is_shared = [written and not self._returns_updates for written in self._is_written]
-        self._convention = convention or FunctionConvention(self._names)
+        self._convention = convention or FunctionConvention(self._names, self._draws)
 
     def __repr__(self) -> str:
         return f"<linstock.Executable({', '.join(self._names)}) for {self._target}>"
@@ -109,7 +111,7 @@ class Executable:
         tensors = list(map(as_tensor, values, self._names, self._is_shared)) + self._state
         capsules = [
             as_capsule(tensor.clone() if is_written else tensor)
-            for tensor, is_written in zip(tensors, self._is_written, strict=True)
+            for tensor, is_written in zip(self._seeded(tensors), self._is_written, strict=True)
         ]
         code = self._loaded()
         calls = [code.profile(capsules) for _ in range(_PROFILED_CALLS)]
@@ -124,8 +126,15 @@ class Executable:
             raise RuntimeError(f"this machine can't run code that is compiled for {self._target}")
         return self._code
 
+    def _seeded(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
+        """Adds the seed if it is missing. It comes from PyTorch's default generator."""
+        if self._draws and len(tensors) < len(self._names):
+            return [*tensors, torch.empty((), dtype=torch.int64, device="cpu").random_()]
+        return tensors
+
     def _run(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
-        return list(map(from_capsule, self._loaded().run(list(map(as_capsule, tensors)))))
+        capsules = list(map(as_capsule, self._seeded(tensors)))
+        return list(map(from_capsule, self._loaded().run(capsules)))
 
     def _run_with_writes(
         self, tensors: list[torch.Tensor], values: Sequence[Any]

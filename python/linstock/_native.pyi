@@ -17,6 +17,7 @@ def has_schema(name: str) -> bool: ...
 class TensorSpec:
     name: str
     is_written: bool
+    is_seed: bool
 
 class Site:
     kernel: str

@@ -69,7 +69,8 @@ void bindExecutable(nb::module_ &m) {
 
   nb::class_<TensorSpec>(m, "TensorSpec")
       .def_ro("name", &TensorSpec::name)
-      .def_ro("is_written", &TensorSpec::isWritten);
+      .def_ro("is_written", &TensorSpec::isWritten)
+      .def_ro("is_seed", &TensorSpec::isSeed);
   nb::class_<Site>(m, "Site")
       .def_ro("kernel", &Site::kernel)
       .def_ro("lines", &Site::lines);

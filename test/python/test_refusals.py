@@ -4,7 +4,6 @@ import math
 
 import pytest
 import torch
-import torch.nn.functional as F
 from torch.export import Dim
 
 import linstock
@@ -47,8 +46,7 @@ mystery.register_fake(torch.empty_like)
 @pytest.mark.parametrize(
     ("function", "expected"),
     [
-        (lambda x: F.dropout(x, training=True), "random numbers"),
-        (lambda x: x + torch.rand(4), "cannot compile aten.rand"),
+        (lambda x: torch.poisson(x), "cannot compile aten.poisson"),
         (lambda x: x[x > 0], "depends on data"),
         (lambda x: x * x.sum().item(), "cannot compile aten."),
         (lambda x: x.to(torch.complex64), "dtype is not supported"),

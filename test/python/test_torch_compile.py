@@ -113,7 +113,7 @@ def test_floats_that_change():
 
 def with_unsupported_ops(x):
     y = torch.linalg.matrix_exp(x.cos().t())
-    noise = torch.rand(3, 3) + F.dropout(y, 0.5)
+    noise = torch.poisson(y.abs())
     return torch.linalg.matrix_exp(noise / 9) + (x * 2)[1:].as_strided((3,), (2,), 1)
 
 

@@ -3,6 +3,7 @@ linstock_sources(
   Arithmetic.cpp
   Call.cpp
   Emitter.cpp
+  Generator.cpp
   Indices.cpp
   Interpreter.cpp
   Passes.cpp
@@ -19,6 +20,8 @@ linstock_sources(
   Rules/Normalization.cpp
   Rules/Pooling.cpp
   Rules/Product.cpp
+  Rules/Quantization.cpp
+  Rules/Random.cpp
   Rules/Reduction.cpp
   Rules/Scalar.cpp
   Rules/Scatter.cpp

@@ -93,7 +93,7 @@ DType Operand::dtypeOr(DType fallback) const {
 Emitter &Call::emitter() { return interpreter.getEmitter(); }
 
 unsigned Call::positionOf(StringRef name) {
-  if (std::optional<unsigned> position = op.getSchema().findOperand(name))
+  if (std::optional<unsigned> position = schema.findOperand(name))
     return *position;
   refuse("its rule reads '" + name + "', which is not in its schema",
          reportABug);
@@ -101,13 +101,13 @@ unsigned Call::positionOf(StringRef name) {
 
 Operand Call::operand(unsigned position) {
   return {interpreter.lookup(op->getOperand(position)),
-          op.getSchema().operands[position].name, emitter()};
+          schema.operands[position].name, emitter()};
 }
 
 Operand Call::operator[](StringRef name) { return operand(positionOf(name)); }
 
 bool Call::has(StringRef name) {
-  return op.getSchema().findOperand(name) && (*this)[name].isGiven();
+  return schema.findOperand(name) && (*this)[name].isGiven();
 }
 
 Dims Call::reducedDims() {

@@ -68,8 +68,10 @@ private:
 /// One use of an operator, as its rule sees it.
 class Call {
 public:
+  Call(Operation *op, const Schema &schema, Interpreter &interpreter)
+      : op(op), schema(schema), interpreter(interpreter) {}
   Call(AtenOp op, Interpreter &interpreter)
-      : op(op), interpreter(interpreter) {}
+      : Call(op, op.getSchema(), interpreter) {}
 
   /// Whether the schema has this operand, and it is not None. Overloads that
   /// differ only in optional operands can share a rule.
@@ -90,7 +92,8 @@ public:
 protected:
   unsigned positionOf(StringRef name);
 
-  AtenOp op;
+  Operation *op;
+  const Schema &schema;
   Interpreter &interpreter;
 };
 

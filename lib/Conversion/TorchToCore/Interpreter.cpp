@@ -120,6 +120,17 @@ Datum Interpreter::compute(Operation *op) {
         Call call(aten, *this);
         return rule->lower(call);
       })
+      .Case([&](OperatorOp custom) {
+        StringRef name = custom.getName();
+        name.consume_front("torch.");
+        const Rule *rule = Registry::get().lookup(name);
+        if (!rule || rule->declaration.operands.empty())
+          refuse("Linstock has no rule for it");
+        if (rule->declaration.operands.size() != op->getNumOperands())
+          refuse("it has the wrong number of operands");
+        Call call(op, rule->declaration, *this);
+        return rule->lower(call);
+      })
       .Case([&](ConstantNoneOp) { return std::nullopt; })
       .Case([&](ConstantBoolOp known) {
         return Condition{emitter.getFlag(known.getValue())};
@@ -165,8 +176,10 @@ void Interpreter::evaluate(Operation *op) {
   Datum result = compute(op);
   if (op->getNumResults() == 1)
     return define(op->getResult(0), std::move(result));
-  for (auto [value, datum] :
-       llvm::zip_equal(op->getResults(), std::get<List>(result)))
+  const auto *results = std::get_if<List>(&result);
+  if (!results || results->size() != op->getNumResults())
+    refuse("it has the wrong number of results");
+  for (auto [value, datum] : llvm::zip(op->getResults(), *results))
     define(value, datum);
 }
 

@@ -1,5 +1,6 @@
 #include "Conversion/Passes.h"
 
+#include "Conversion/TorchToCore/Generator.h"
 #include "Conversion/TorchToCore/Interpreter.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -64,7 +65,8 @@ struct TorchToCore : RulePass<TorchToCore> {
 
   LogicalResult apply(func::FuncOp function) override {
     recordDTypes(function);
-    return torch::Interpreter::lower(function);
+    return failure(failed(torch::Interpreter::lower(function)) ||
+                   failed(torch::bindSeed(function)));
   }
 
   /// Builtin tensors don't tell uint8 from int8, so the signature must.

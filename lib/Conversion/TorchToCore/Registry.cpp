@@ -10,8 +10,9 @@ const Registry &Registry::get() {
     for (auto add : {addActivationRules, addConvolutionRules, addCreationRules,
                      addElementwiseRules, addEmbeddingRules, addIndexingRules,
                      addNormalizationRules, addPoolingRules, addProductRules,
-                     addReductionRules, addScalarRules, addScatterRules,
-                     addShapeRules, addSortRules, addSpecialRules})
+                     addQuantizationRules, addRandomRules, addReductionRules,
+                     addScalarRules, addScatterRules, addShapeRules,
+                     addSortRules, addSpecialRules})
       add(rules);
     return rules;
   }();
@@ -31,8 +32,7 @@ std::vector<std::string> Registry::getNames() const {
 }
 
 static std::string qualify(StringRef name) {
-  std::string qualified =
-      ((name.starts_with("prim") ? "" : "aten.") + name).str();
+  std::string qualified = ((Schema::lookup(name) ? "" : "aten.") + name).str();
   assert(Schema::lookup(qualified) && "a rule names an unknown operator");
   return qualified;
 }
@@ -47,6 +47,14 @@ void Registry::decompose(StringRef names,
                          const std::function<Values(Rewrite &)> &rewrite) {
   for (StringRef name : llvm::split(names, ' '))
     rules[qualify(name)].decompose = rewrite;
+}
+
+void Registry::lowerOperator(StringRef name, StringRef operands,
+                             const std::function<Datum(Call &)> &lowering) {
+  Rule &rule = rules[name];
+  rule.lower = lowering;
+  for (StringRef operand : llvm::split(operands, ' '))
+    rule.declaration.operands.push_back({"", operand, ""});
 }
 
 } // namespace mlir::linstock::torch

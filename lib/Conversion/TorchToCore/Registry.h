@@ -12,6 +12,8 @@ struct Rule {
   /// Builds it from other operators, for the backend contract. It may return
   /// nothing, to keep an op that can be lowered as it is.
   std::function<Values(Rewrite &)> decompose;
+  /// For a `torch.operator`, which has no schema: the names of its operands.
+  Schema declaration;
 };
 
 /// Every operator's rule, by name: "aten.add.Tensor".
@@ -26,6 +28,10 @@ public:
   void lower(StringRef names, const std::function<Datum(Call &)> &lowering);
   void decompose(StringRef names,
                  const std::function<Values(Rewrite &)> &rewrite);
+  /// For an operator outside the schema table, by its whole name. `operands`
+  /// are separated by spaces.
+  void lowerOperator(StringRef name, StringRef operands,
+                     const std::function<Datum(Call &)> &lowering);
 
 private:
   llvm::StringMap<Rule> rules;
@@ -41,6 +47,8 @@ void addIndexingRules(Registry &rules);
 void addNormalizationRules(Registry &rules);
 void addPoolingRules(Registry &rules);
 void addProductRules(Registry &rules);
+void addQuantizationRules(Registry &rules);
+void addRandomRules(Registry &rules);
 void addReductionRules(Registry &rules);
 void addScalarRules(Registry &rules);
 void addScatterRules(Registry &rules);

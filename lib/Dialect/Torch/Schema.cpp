@@ -15,6 +15,10 @@ struct Row {
 // NOLINTNEXTLINE(modernize-avoid-c-arrays): the generator sets its length.
 constexpr Row table[] = {
 #include "Dialect/Torch/Schemas.inc"
+    // torch-mlir's name for `bernoulli_.float` on values.
+    {"valsem::aten.bernoulli.float(Tensor self, float p, Generator? generator) "
+     "-> Tensor",
+     true},
 };
 
 /// Splits at the first `separator` that is outside brackets and quotes.

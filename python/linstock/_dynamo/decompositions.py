@@ -20,8 +20,6 @@ def decomposition_table() -> dict[Any, Callable[..., Any]]:
         op: rule
         for op, rule in default_table().items()
         if op_name(op) not in kept
-        # Random ops stay whole, so that PyTorch draws the numbers that eager would.
-        and torch.Tag.nondeterministic_seeded not in op.tags
         # Autograd expands these itself.
         and not op._can_decompose()
     }

@@ -1,8 +1,8 @@
 """Divides a graph between native code and PyTorch.
 
-Each run of ops between two refused ones is a *segment*, so random numbers are drawn in eager's
-order. Views and arithmetic on sizes belong to no one side: each side repeats those that it needs.
-That keeps a result that aliases another tensor an alias.
+Each run of ops between two refused ones is a *segment*. Views and arithmetic on sizes belong to no
+one side: each side repeats those that it needs. That keeps a result that aliases another tensor an
+alias.
 """
 
 import operator

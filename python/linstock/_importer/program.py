@@ -13,6 +13,7 @@ from linstock._importer import syntax
 from linstock._importer.constraints import Constraints
 from linstock._importer.export import IGNORED_OPS, op_name
 from linstock._importer.graph import GraphTranslator, node_label, traced
+from linstock._importer.seed import SEED_DECLARATION, draws
 from linstock._importer.sizes import Sizes
 from linstock._importer.writer import Value, Writer, names, types
 from linstock._module import Module
@@ -77,7 +78,8 @@ class _Translator:
         with self._writer.at("the results"):
             results = self._write_return(graph)
 
-        arguments = ", ".join(self._declarations.values())
+        seed = [SEED_DECLARATION] if draws(self._program.graph_module) else []
+        arguments = ", ".join([*self._declarations.values(), *seed])
         module = self._writer.finish(
             f"@{syntax.quote(name)}({arguments}) -> ({', '.join(results)})"
         )

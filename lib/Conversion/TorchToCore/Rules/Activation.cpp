@@ -44,13 +44,6 @@ static Values relu6(Rewrite &op) {
   return {op.call("clamp", {op.value("self"), 0, 6})};
 }
 
-static Values dropout(Rewrite &op) {
-  if (op["train"].flag() && op["p"].real() != 0)
-    refuse("in training mode it draws random numbers, which is not supported",
-           "call .eval() on the model first");
-  return {op.value("input")};
-}
-
 static Values softmax(Rewrite &op, bool takesLog) {
   DType dtype = op.dtypeOr(op.self().dtype);
   if (op.has("half_to_float") && op["half_to_float"].flag())
@@ -76,7 +69,6 @@ void addActivationRules(Registry &rules) {
   rules.decompose("silu", silu);
   rules.decompose("hardtanh", hardtanh);
   rules.decompose("relu6", relu6);
-  rules.decompose("dropout", dropout);
   rules.decompose("softmax.int _softmax",
                   [](Rewrite &op) { return softmax(op, false); });
   rules.decompose("log_softmax.int _log_softmax",

@@ -1,5 +1,6 @@
 // Matrix products and attention.
 
+#include "Conversion/TorchToCore/Generator.h"
 #include "Conversion/TorchToCore/Registry.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -112,9 +113,6 @@ static Tensor getScores(Call &op, const Tensor &query, const Tensor &key) {
 }
 
 static Datum attention(Call &op) {
-  if (op["dropout_p"].real() != 0)
-    refuse("with dropout it draws random numbers, which is not supported",
-           "call .eval() on the model first");
   Tensor query = op["query"].tensor();
   auto read = [&](StringRef name) {
     Tensor x = widen(op[name].tensor());
@@ -128,6 +126,9 @@ static Datum attention(Call &op) {
   Tensor weights =
       apply<math::ExpOp>(scores - where(peak == -INFINITY, 0, peak));
   Tensor total = reduce(weights, Combiner::Sum, last, /*keepDims=*/true);
+  if (double p = op["dropout_p"].real(); p > 0)
+    weights = where(drawUniform(op.emitter(), weights.shape, weights.dtype) < p,
+                    0, weights / (1 - p));
   Tensor mixed = multiply(weights, read("value"));
   return convert(mixed / where(total == 0, 1, total), query.dtype);
 }

@@ -1,0 +1,32 @@
+"""The entry function's seed.
+
+Random ops don't name it as an operand: lowering finds it by its role, and adds it if it is missing.
+"""
+
+import torch
+from torch.fx import GraphModule, Node
+
+SEED_DECLARATION = (
+    '%.seed: !torch.vtensor<[],si64> {linstock.name = "seed", linstock.dtype = "int64", '
+    'linstock.role = "seed"} loc(unknown)'
+)
+# An op that can draw does not, if one of these operands is false or zero.
+_SWITCHES = ("train", "training", "dropout", "dropout_p")
+
+
+def draws(module: GraphModule) -> bool:
+    """Whether the graph, or one nested in it, draws random numbers."""
+    graphs = [nested.graph for nested in module.modules() if isinstance(nested, GraphModule)]
+    return any(_draws(node) for graph in graphs for node in graph.nodes)
+
+
+def _draws(node: Node) -> bool:
+    op = node.target
+    if not isinstance(op, torch._ops.OpOverload):
+        return False
+    if torch.Tag.nondeterministic_seeded not in op.tags:
+        return False
+    operands = {p.name: p.default_value for p in op._schema.arguments}
+    operands |= dict(zip(operands, node.args, strict=False)) | node.kwargs
+    switches = (*_SWITCHES, "p") if "train" in operands else _SWITCHES
+    return all(operands.get(name) != 0 for name in switches)
