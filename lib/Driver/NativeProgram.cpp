@@ -33,6 +33,12 @@ static runtime::TensorSpec describe(Type type, DictionaryAttr attributes,
       text("linstock.name", defaultName.str()),
       text("linstock.dtype", defaultDtype(tensor.getElementType())),
       tile::getByteWidth(tensor.getElementType()), tensor.getShape()};
+  // A last dimension of 2 holds the parts of a complex tensor.
+  if (spec.dtype.starts_with("complex") && tensor.getRank() > 0 &&
+      spec.shape.back() == 2) {
+    spec.shape.pop_back();
+    spec.elementBytes *= 2;
+  }
   llvm::replace(spec.shape, ShapedType::kDynamic,
                 runtime::TensorSpec::kDynamic);
   spec.isSeed = text("linstock.role", "") == "seed";

@@ -142,7 +142,8 @@ class Executable:
         for i in self._written:
             if not self._returns_updates:
                 refuse_overlap(values, i, self._names)
-            if self._returns_updates or not tensors[i].is_contiguous() or tensors[i].is_neg():
+            is_lazy = tensors[i].is_neg() or tensors[i].is_conj()
+            if self._returns_updates or is_lazy or not tensors[i].is_contiguous():
                 tensors[i] = tensors[i].clone(memory_format=torch.contiguous_format)
         with self._state_lock if self._state else contextlib.nullcontext():
             results = self._run(tensors + self._state)

@@ -1,5 +1,7 @@
 #include "Conversion/TorchToCore/Arithmetic.h"
 
+#include "Conversion/TorchToCore/Complex.h"
+
 namespace mlir::linstock::torch {
 
 using arith::CmpFPredicate;
@@ -33,10 +35,16 @@ DType resultType(ArrayRef<Tensor> operands) {
   std::array<DType, 3> tiers{DType::Bool, DType::Bool, DType::Bool};
   for (const Tensor &operand : operands) {
     DType &tier = tiers[operand.isNumber ? 2 : operand.rank() == 0 ? 1 : 0];
-    bool isPythonFloat = operand.isNumber && isFloating(operand.dtype);
-    tier = promoteTypes(tier, isPythonFloat ? DType::Float32 : operand.dtype);
+    DType dtype = operand.dtype;
+    if (operand.isNumber && getCategory(dtype) >= Category::Floating)
+      dtype = isComplex(dtype) ? DType::Complex64 : DType::Float32;
+    tier = promoteTypes(tier, dtype);
   }
-  return *std::ranges::max_element(tiers, {}, getCategory);
+  auto *highest = std::ranges::max_element(tiers, {}, getCategory);
+  // A float of an earlier tier that is made complex keeps its precision.
+  auto *earlier = std::find_if(tiers.begin(), highest, isFloating);
+  return earlier == highest ? *highest
+                            : promoteTypes(*earlier, DType::Complex64);
 }
 
 /// The value of every element as a float or a signed integer, or null.
@@ -49,6 +57,10 @@ static Attribute getSignedSplat(const Tensor &x) {
 }
 
 std::optional<double> getConstant(const Tensor &x) {
+  if (isComplex(x.dtype)) {
+    auto [real, imag] = getParts(x);
+    return getConstant(imag) == 0 ? getConstant(real) : std::nullopt;
+  }
   Attribute splat = getSignedSplat(x);
   if (!splat)
     return std::nullopt;
@@ -68,6 +80,8 @@ static Tensor castWith(const Tensor &x, DType dtype) {
 Tensor convert(const Tensor &x, DType dtype) {
   if (x.dtype == dtype)
     return {x.emitter, x.value, dtype, x.shape};
+  if (isComplex(x.dtype) || isComplex(dtype))
+    return convertComplex(x, dtype);
   if (Attribute splat = getSignedSplat(x))
     return broadcast(constant(*x.emitter, dtype, splat), x.shape);
   if (dtype == DType::Bool)
@@ -102,6 +116,10 @@ Tensor convert(const Tensor &x, DType dtype) {
 // Operators
 //===----------------------------------------------------------------------===//
 
+static bool eitherIsComplex(const Tensor &x, const Tensor &y) {
+  return isComplex(x.dtype) || isComplex(y.dtype);
+}
+
 template <typename FloatOp, typename SignedOp, typename UnsignedOp = SignedOp,
           typename BoolOp = UnsignedOp>
 static Tensor applyByType(const Term &a, const Term &b) {
@@ -114,23 +132,36 @@ static Tensor applyByType(const Term &a, const Term &b) {
 }
 
 Tensor operator-(const Tensor &x) {
+  if (isComplex(x.dtype))
+    return mapParts(x, std::negate());
   return isFloating(x.dtype) ? apply<arith::NegFOp>(x) : 0 - x;
 }
 Tensor operator+(const Term &a, const Term &b) {
+  Tensor x = a.beside(b), y = b.beside(a);
+  if (eitherIsComplex(x, y))
+    return zipParts(x, y, std::plus());
   // Models often offset a range by 0, which would hide that it is a range.
-  if (Tensor y = b.beside(a); !isFloating(y.dtype) && getConstant(y) == 0)
-    return align({a.beside(b), y})[0];
+  if (!isFloating(y.dtype) && getConstant(y) == 0)
+    return align({x, y})[0];
   return applyByType<arith::AddFOp, arith::AddIOp, arith::AddIOp, arith::OrIOp>(
-      a, b);
+      x, y);
 }
 Tensor operator-(const Term &a, const Term &b) {
-  return applyByType<arith::SubFOp, arith::SubIOp>(a, b);
+  Tensor x = a.beside(b), y = b.beside(a);
+  return eitherIsComplex(x, y)
+             ? zipParts(x, y, std::minus())
+             : applyByType<arith::SubFOp, arith::SubIOp>(x, y);
 }
 Tensor operator*(const Term &a, const Term &b) {
-  return applyByType<arith::MulFOp, arith::MulIOp>(a, b);
+  Tensor x = a.beside(b), y = b.beside(a);
+  return eitherIsComplex(x, y)
+             ? multiplyParts(x, y, std::multiplies())
+             : applyByType<arith::MulFOp, arith::MulIOp>(x, y);
 }
 Tensor operator/(const Term &a, const Term &b) {
-  return apply<arith::DivFOp>(a, b);
+  Tensor x = a.beside(b), y = b.beside(a);
+  return eitherIsComplex(x, y) ? divideComplex(x, y)
+                               : apply<arith::DivFOp>(x, y);
 }
 Tensor maximum(const Term &a, const Term &b) {
   return applyByType<arith::MaximumFOp, arith::MaxSIOp, arith::MaxUIOp>(a, b);
@@ -150,10 +181,28 @@ Tensor operator^(const Term &a, const Term &b) {
   return apply<arith::XOrIOp>(a, b);
 }
 
+static Tensor compareComplex(const Tensor &a, const Tensor &b,
+                             CmpFPredicate predicate) {
+  auto [x, y] = getParts(a);
+  auto [u, v] = getParts(b);
+  switch (predicate) {
+  case CmpFPredicate::OEQ:
+    return (x == u) & (y == v);
+  case CmpFPredicate::UNE:
+    return (x != u) | (y != v);
+  case CmpFPredicate::UNO:
+    return isNaN(x) | isNaN(y);
+  default:
+    refuse("complex numbers have no order");
+  }
+}
+
 static Tensor compare(const Term &a, const Term &b, CmpFPredicate ifFloat,
                       CmpIPredicate ifSigned, CmpIPredicate ifUnsigned) {
   SmallVector<Tensor> operands = align({a.beside(b), b.beside(a)});
   Tensor x = widen(operands[0]), y = widen(operands[1]);
+  if (isComplex(x.dtype))
+    return compareComplex(x, y, ifFloat);
   if (isFloating(x.dtype))
     x.value = x.emitter->create<arith::CmpFOp>(ifFloat, x.value, y.value);
   else
@@ -186,6 +235,10 @@ Tensor isNaN(const Tensor &x) {
 
 Tensor where(const Tensor &condition, const Term &a, const Term &b) {
   Tensor x = a.beside(b), y = b.beside(a);
+  if (eitherIsComplex(x, y))
+    return zipParts(x, y, [&](const Tensor &ifTrue, const Tensor &ifFalse) {
+      return where(condition, ifTrue, ifFalse);
+    });
   Shape shape = broadcastShapes({condition, x, y});
   SmallVector<Tensor> choices =
       align({broadcast(x, shape), broadcast(y, shape)});

@@ -2,6 +2,7 @@ linstock_sources(
   Arguments.cpp
   Arithmetic.cpp
   Call.cpp
+  Complex.cpp
   Emitter.cpp
   Generator.cpp
   Indices.cpp
@@ -12,10 +13,13 @@ linstock_sources(
   Tensor.cpp
   Windows.cpp
   Rules/Activation.cpp
+  Rules/Complex.cpp
+  Rules/ComplexMath.cpp
   Rules/Convolution.cpp
   Rules/Creation.cpp
   Rules/Elementwise.cpp
   Rules/Embedding.cpp
+  Rules/Fourier.cpp
   Rules/Indexing.cpp
   Rules/Normalization.cpp
   Rules/Pooling.cpp

@@ -1,6 +1,7 @@
 #include "Conversion/TorchToCore/Interpreter.h"
 
 #include "Conversion/TorchToCore/Arguments.h"
+#include "Conversion/TorchToCore/Complex.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -32,15 +33,16 @@ static ValueTensorType getTorchType(const Tensor &x) {
 
 static Tensor lowerLiteral(LiteralOp op, Emitter &emitter) {
   DType dtype = getSupportedDType(op.getType());
-  auto shape = llvm::to_vector_of<SymInt, 4>(op.getType().getShape());
-  RankedTensorType type = emitter.getType(dtype, shape);
+  RankedTensorType type =
+      getStorageType(op.getContext(), op.getType().getShape(), dtype);
   TypedAttr value;
   if (auto dense = dyn_cast<DenseElementsAttr>(op.getValue())) {
-    value = dense.bitcast(type.getElementType());
+    value = isComplex(dtype) ? toStorage(dense, type)
+                             : dense.bitcast(type.getElementType());
   } else if (auto resource =
                  dyn_cast<DenseResourceElementsAttr>(op.getValue())) {
-    size_t bytes =
-        type.getNumElements() * llvm::divideCeil(getBitWidth(dtype), 8);
+    size_t bytes = type.getNumElements() *
+                   llvm::divideCeil(type.getElementTypeBitWidth(), 8);
     // Lowering needs no data, so IR that was printed without it is fine.
     if (resource.getRawHandle().getBlob() && resource.getData().size() != bytes)
       refuse("its resource has the wrong size",
@@ -49,7 +51,31 @@ static Tensor lowerLiteral(LiteralOp op, Emitter &emitter) {
   } else {
     refuse("only dense constants are supported");
   }
-  return {&emitter, emitter.create<arith::ConstantOp>(value), dtype, shape};
+  return fromStorage({&emitter, emitter.create<arith::ConstantOp>(value),
+                      getRealType(dtype), Shape(type.getShape())},
+                     dtype);
+}
+
+static bool holdsComplex(const Datum &datum) {
+  if (const auto *list = std::get_if<List>(&datum))
+    return llvm::any_of(*list, holdsComplex);
+  const auto *tensor = std::get_if<Tensor>(&datum);
+  return tensor && isComplex(tensor->dtype);
+}
+
+/// Whether `op` takes something complex, or is asked for a complex dtype.
+static bool involvesComplex(Operation *op, Interpreter &interpreter) {
+  if (auto aten = dyn_cast<AtenOp>(op))
+    if (isComplex(Call(aten, interpreter).dtypeOr(DType::Bool)))
+      return true;
+  return llvm::any_of(op->getOperands(), [&](Value operand) {
+    return holdsComplex(interpreter.lookup(operand));
+  });
+}
+
+static const Rule *findRule(AtenOp op, Interpreter &interpreter) {
+  return Registry::get().lookup(op.getOperatorName(),
+                                involvesComplex(op, interpreter));
 }
 
 static void report(Operation *op, const Refusal &refusal) {
@@ -107,14 +133,18 @@ Datum Interpreter::getUnknown(Type type) {
   Shape shape;
   for (int64_t known : tensor.getShape())
     shape.push_back(ShapedType::isStatic(known) ? known : size());
-  return Tensor{&emitter, placeholder(emitter.getType(*dtype, shape)), *dtype,
-                shape};
+  DType real = getRealType(*dtype);
+  return convert(
+      {&emitter, placeholder(emitter.getType(real, shape)), real, shape},
+      *dtype);
 }
 
 Datum Interpreter::compute(Operation *op) {
   return TypeSwitch<Operation *, Datum>(op)
       .Case([&](AtenOp aten) {
-        const Rule *rule = Registry::get().lookup(aten.getOperatorName());
+        const Rule *rule = findRule(aten, *this);
+        if (!rule && Registry::get().lookup(aten.getOperatorName()))
+          refuse("Linstock has no rule for it on complex tensors");
         if (!rule || !rule->lower)
           refuse("Linstock has no rule for it");
         Call call(aten, *this);
@@ -123,7 +153,8 @@ Datum Interpreter::compute(Operation *op) {
       .Case([&](OperatorOp custom) {
         StringRef name = custom.getName();
         name.consume_front("torch.");
-        const Rule *rule = Registry::get().lookup(name);
+        const Rule *rule =
+            Registry::get().lookup(name, involvesComplex(op, *this));
         if (!rule || rule->declaration.operands.empty())
           refuse("Linstock has no rule for it");
         if (rule->declaration.operands.size() != op->getNumOperands())
@@ -184,7 +215,7 @@ void Interpreter::evaluate(Operation *op) {
 }
 
 Values Interpreter::tryToDecompose(AtenOp op) {
-  const Rule *rule = Registry::get().lookup(op.getOperatorName());
+  const Rule *rule = findRule(op, *this);
   // Lowering is the shorter way, so it is taken wherever the op may stay.
   if (!rule || !rule->decompose || (rule->lower && mayStay(op)))
     return {};
@@ -215,9 +246,9 @@ Values Interpreter::evaluateNew(AtenOp op) {
 
 void Interpreter::step(Operation *op) {
   auto aten = dyn_cast<AtenOp>(op);
-  const Rule *rule =
-      aten ? Registry::get().lookup(aten.getOperatorName()) : nullptr;
+  const Rule *rule = nullptr;
   try {
+    rule = aten ? findRule(aten, *this) : nullptr;
     Values replacement = aten ? tryToDecompose(aten) : Values();
     if (replacement.empty()) {
       evaluate(op);
@@ -256,7 +287,8 @@ LogicalResult Interpreter::run() {
     emitter.setLoc(current->getLoc());
     auto results =
         llvm::map_to_vector(current->getOperands(), [&](Value result) {
-          return Operand(lookup(result), "result", emitter).tensor().value;
+          return toStorage(Operand(lookup(result), "result", emitter).tensor())
+              .value;
         });
     emitter.create<func::ReturnOp>(results);
     emitter.finish(function.getBody());

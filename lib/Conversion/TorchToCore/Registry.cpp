@@ -7,12 +7,14 @@ namespace mlir::linstock::torch {
 const Registry &Registry::get() {
   static const Registry registry = [] {
     Registry rules;
-    for (auto add : {addActivationRules, addConvolutionRules, addCreationRules,
-                     addElementwiseRules, addEmbeddingRules, addIndexingRules,
-                     addNormalizationRules, addPoolingRules, addProductRules,
-                     addQuantizationRules, addRandomRules, addReductionRules,
-                     addScalarRules, addScatterRules, addShapeRules,
-                     addSortRules, addSpecialRules})
+    for (auto add :
+         {addActivationRules,    addComplexRules,  addComplexMathRules,
+          addConvolutionRules,   addCreationRules, addElementwiseRules,
+          addEmbeddingRules,     addFourierRules,  addIndexingRules,
+          addNormalizationRules, addPoolingRules,  addProductRules,
+          addQuantizationRules,  addRandomRules,   addReductionRules,
+          addScalarRules,        addScatterRules,  addShapeRules,
+          addSortRules,          addSpecialRules})
       add(rules);
     return rules;
   }();
@@ -22,6 +24,13 @@ const Registry &Registry::get() {
 const Rule *Registry::lookup(StringRef name) const {
   auto found = rules.find(name);
   return found == rules.end() ? nullptr : &found->second;
+}
+
+const Rule *Registry::lookup(StringRef name, bool isComplex) const {
+  if (!isComplex || allowingComplex.contains(name))
+    return lookup(name);
+  auto found = complexRules.find(name);
+  return found == complexRules.end() ? nullptr : &found->second;
 }
 
 std::vector<std::string> Registry::getNames() const {
@@ -55,6 +64,23 @@ void Registry::lowerOperator(StringRef name, StringRef operands,
   rule.lower = lowering;
   for (StringRef operand : llvm::split(operands, ' '))
     rule.declaration.operands.push_back({"", operand, ""});
+}
+
+void Registry::allowComplex(StringRef names) {
+  for (StringRef name : llvm::split(names, ' '))
+    allowingComplex.insert(qualify(name));
+}
+
+void Registry::lowerComplex(StringRef names,
+                            const std::function<Datum(Call &)> &lowering) {
+  for (StringRef name : llvm::split(names, ' '))
+    complexRules[qualify(name)].lower = lowering;
+}
+
+void Registry::lowerAny(StringRef names,
+                        const std::function<Datum(Call &)> &lowering) {
+  lower(names, lowering);
+  allowComplex(names);
 }
 
 } // namespace mlir::linstock::torch

@@ -3,6 +3,8 @@
 
 #include "Conversion/TorchToCore/Rewrite.h"
 
+#include "llvm/ADT/StringSet.h"
+
 namespace mlir::linstock::torch {
 
 /// What the compiler knows about an operator. Either part may be missing.
@@ -22,6 +24,9 @@ public:
   static const Registry &get();
 
   const Rule *lookup(StringRef name) const;
+  /// The rule for one use of the operator. A rule never meets a complex tensor
+  /// or number unless it was registered for that.
+  const Rule *lookup(StringRef name, bool isComplex) const;
   std::vector<std::string> getNames() const;
 
   /// `names` are separated by spaces, and leave out "aten.".
@@ -33,16 +38,27 @@ public:
   void lowerOperator(StringRef name, StringRef operands,
                      const std::function<Datum(Call &)> &lowering);
 
+  /// Says that the rules for real tensors also hold for complex ones.
+  void allowComplex(StringRef names);
+  /// A lowering for complex tensors only, and one for both kinds.
+  void lowerComplex(StringRef names,
+                    const std::function<Datum(Call &)> &lowering);
+  void lowerAny(StringRef names, const std::function<Datum(Call &)> &lowering);
+
 private:
-  llvm::StringMap<Rule> rules;
+  llvm::StringMap<Rule> rules, complexRules;
+  llvm::StringSet<> allowingComplex;
 };
 
 // One for each file in Rules/.
 void addActivationRules(Registry &rules);
+void addComplexRules(Registry &rules);
+void addComplexMathRules(Registry &rules);
 void addConvolutionRules(Registry &rules);
 void addCreationRules(Registry &rules);
 void addElementwiseRules(Registry &rules);
 void addEmbeddingRules(Registry &rules);
+void addFourierRules(Registry &rules);
 void addIndexingRules(Registry &rules);
 void addNormalizationRules(Registry &rules);
 void addPoolingRules(Registry &rules);

@@ -1,5 +1,7 @@
 #include "Conversion/TorchToCore/Tensor.h"
 
+#include "Conversion/TorchToCore/Complex.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/APSInt.h"
@@ -29,6 +31,8 @@ static Tensor build(const Tensor &like, const Shape &shape, Args &&...args) {
                 type, constant(emitter, like.dtype, 0.0).value, Dims(), sizes)
           : emitter.create<Op>(type, std::forward<Args>(args)..., sizes)
                 .getResult();
+  if (isComplex(like.dtype))
+    result = applyToParts(result.getDefiningOp());
   return {&emitter, result, like.dtype, shape};
 }
 
@@ -61,6 +65,8 @@ static Attribute convertScalar(Attribute value, Type type) {
 }
 
 Tensor constant(Emitter &emitter, DType dtype, Attribute value) {
+  if (isComplex(dtype))
+    return convert(constant(emitter, getRealType(dtype), value), dtype);
   RankedTensorType type = emitter.getType(dtype, {});
   auto elements =
       DenseElementsAttr::get(type, convertScalar(value, type.getElementType()));
@@ -95,6 +101,11 @@ Tensor iota(Emitter &emitter, const Shape &shape, int64_t dim) {
 
 static arith::AtomicRMWKind getKind(DType dtype, Combiner combiner) {
   using enum arith::AtomicRMWKind;
+  if (isComplex(dtype)) {
+    if (combiner != Combiner::Sum)
+      refuse("it can combine complex numbers only by adding them");
+    return addf;
+  }
   using Kinds = std::array<arith::AtomicRMWKind, 4>;
   Kinds kinds = isFloating(dtype)   ? Kinds{addf, mulf, maximumf, minimumf}
                 : isUnsigned(dtype) ? Kinds{addi, muli, maxu, minu}
@@ -106,11 +117,10 @@ static arith::AtomicRMWKind getKind(DType dtype, Combiner combiner) {
 
 Tensor identity(Emitter &emitter, DType dtype, Combiner combiner) {
   OpBuilder builder(emitter.getContext());
-  return constant(
-      emitter, dtype,
-      arith::getIdentityValueAttr(getKind(dtype, combiner),
-                                  getSignlessType(emitter.getContext(), dtype),
-                                  builder, emitter.getLoc()));
+  Type type = getSignlessType(emitter.getContext(), getRealType(dtype));
+  return constant(emitter, dtype,
+                  arith::getIdentityValueAttr(getKind(dtype, combiner), type,
+                                              builder, emitter.getLoc()));
 }
 
 //===----------------------------------------------------------------------===//
@@ -219,6 +229,10 @@ Tensor updateSlice(const Tensor &x, const Tensor &update, int64_t dim,
 }
 
 Tensor pad(const Tensor &x, Shape low, Shape high, const Tensor &value) {
+  if (isComplex(x.dtype))
+    return zipParts(x, value, [&](const Tensor &part, const Tensor &filler) {
+      return pad(part, low, high, filler);
+    });
   TypedAttr filler = core::getSplatValue(value.value);
   if (!filler || low.size() > x.shape.size())
     refuse(
@@ -292,6 +306,10 @@ Tensor scatter(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices,
 Tensor reduce(const Tensor &x, Combiner combiner, Dims dims, bool keepDims) {
   if (x.rank() == 0 || dims.empty())
     return x;
+  if (isComplex(x.dtype) && combiner == Combiner::Product)
+    return multiplyInPolarForm(x, [&](const Tensor &part, Combiner how) {
+      return reduce(part, how, dims, keepDims);
+    });
   llvm::sort(dims);
   if (std::ranges::adjacent_find(dims) != dims.end())
     refuse("it names a dimension twice");
@@ -310,6 +328,10 @@ Tensor reduce(const Tensor &x, Combiner combiner, Dims dims, bool keepDims) {
 Tensor scan(const Tensor &x, Combiner combiner, int64_t dim) {
   if (x.size(dim) == 1)
     return x;
+  if (isComplex(x.dtype) && combiner == Combiner::Product)
+    return multiplyInPolarForm(x, [&](const Tensor &part, Combiner how) {
+      return scan(part, how, dim);
+    });
   return build<core::ScanOp>(x, x.shape, x.value, getKind(x.dtype, combiner),
                              dim);
 }
@@ -336,6 +358,10 @@ Tensor reduceWindows(const Tensor &x, Combiner combiner,
 
 Tensor contract(const Tensor &lhs, const Dims &lhsAxes, const Tensor &rhs,
                 const Dims &rhsAxes, int64_t rank) {
+  if (isComplex(lhs.dtype) || isComplex(rhs.dtype))
+    return multiplyParts(lhs, rhs, [&](const Tensor &a, const Tensor &b) {
+      return contract(a, lhsAxes, b, rhsAxes, rank);
+    });
   Shape axes(lhs.rank() + rhs.rank());
   for (auto [axis, size] : llvm::zip(rhsAxes, rhs.shape))
     axes[axis] = size;
@@ -353,6 +379,10 @@ Tensor contract(const Tensor &lhs, const Dims &lhsAxes, const Tensor &rhs,
 
 Tensor convolve(const Tensor &x, const Tensor &filter, const Windows &windows,
                 int64_t groups) {
+  if (isComplex(x.dtype) || isComplex(filter.dtype))
+    return multiplyParts(x, filter, [&](const Tensor &a, const Tensor &b) {
+      return convolve(a, b, windows, groups);
+    });
   Shape input = x.shape, shape = countWindows(x, windows);
   input[1] = filter.shape[1] * groups;
   shape[1] = filter.shape[0];

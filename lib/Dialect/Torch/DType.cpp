@@ -10,7 +10,7 @@ struct Description {
   unsigned bitWidth;
 };
 
-constexpr std::array<Description, 10> descriptions{{
+constexpr std::array<Description, 12> descriptions{{
     {DType::Bool, "bool", Category::Bool, 1},
     {DType::UInt8, "uint8", Category::Integer, 8},
     {DType::Int8, "int8", Category::Integer, 8},
@@ -21,6 +21,8 @@ constexpr std::array<Description, 10> descriptions{{
     {DType::BFloat16, "bfloat16", Category::Floating, 16},
     {DType::Float32, "float32", Category::Floating, 32},
     {DType::Float64, "float64", Category::Floating, 64},
+    {DType::Complex64, "complex64", Category::Complex, 64},
+    {DType::Complex128, "complex128", Category::Complex, 128},
 }};
 
 const Description &describe(DType dtype) {
@@ -43,6 +45,9 @@ Type getSignlessType(MLIRContext *context, DType dtype) {
     return Float32Type::get(context);
   case DType::Float64:
     return Float64Type::get(context);
+  case DType::Complex64:
+  case DType::Complex128:
+    return ComplexType::get(getSignlessType(context, getRealType(dtype)));
   default:
     return IntegerType::get(context, getBitWidth(dtype));
   }
@@ -71,7 +76,17 @@ std::optional<DType> dtypeFromNumber(int64_t number) {
   return std::nullopt;
 }
 
+DType getRealType(DType dtype) {
+  if (!isComplex(dtype))
+    return dtype;
+  return dtype == DType::Complex64 ? DType::Float32 : DType::Float64;
+}
+
 DType promoteTypes(DType a, DType b) {
+  if (isComplex(a) || isComplex(b))
+    return promoteTypes(getRealType(a), getRealType(b)) == DType::Float64
+               ? DType::Complex128
+               : DType::Complex64;
   auto rank = [](DType d) { return std::pair(getCategory(d), getBitWidth(d)); };
   if (a == b || rank(a) != rank(b))
     return rank(a) < rank(b) ? b : a;

@@ -17,12 +17,14 @@ enum class DType : uint8_t {
   Float16 = 5,
   Float32 = 6,
   Float64 = 7,
+  Complex64 = 9,
+  Complex128 = 10,
   Bool = 11,
   BFloat16 = 15,
 };
 
 /// In the order that type promotion ranks them.
-enum class Category : uint8_t { Bool, Integer, Floating };
+enum class Category : uint8_t { Bool, Integer, Floating, Complex };
 
 Category getCategory(DType dtype);
 unsigned getBitWidth(DType dtype);
@@ -31,6 +33,13 @@ StringRef getName(DType dtype);
 
 inline bool isFloating(DType dtype) {
   return getCategory(dtype) == Category::Floating;
+}
+inline bool isComplex(DType dtype) {
+  return getCategory(dtype) == Category::Complex;
+}
+/// Real or complex, in single or double precision.
+inline bool hasFullPrecision(DType dtype) {
+  return getCategory(dtype) >= Category::Floating && getBitWidth(dtype) >= 32;
 }
 inline bool isUnsigned(DType dtype) {
   return dtype == DType::UInt8 || dtype == DType::Bool;
@@ -46,6 +55,9 @@ std::optional<DType> dtypeFromNumber(int64_t number);
 
 /// `torch.promote_types`.
 DType promoteTypes(DType a, DType b);
+
+/// The dtype of a complex number's parts. Other dtypes are unchanged.
+DType getRealType(DType dtype);
 
 /// What arithmetic on `dtype` is done in: 16-bit floats widen to 32 bits.
 DType getComputeType(DType dtype);

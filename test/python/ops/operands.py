@@ -11,6 +11,8 @@ DTYPES = [torch.bool, *INTEGERS, *FLOATS]
 
 def random(*shape, dtype=torch.float32):
     """Values of both signs, or over the whole range of a narrow integer."""
+    if dtype.is_complex:
+        return torch.randn(shape, dtype=dtype)
     if dtype.is_floating_point:
         return torch.randn(shape).to(dtype)
     if dtype == torch.bool:

@@ -1,5 +1,6 @@
 // Arithmetic, comparisons and logic, with PyTorch's type promotion.
 
+#include "Conversion/TorchToCore/Complex.h"
 #include "Conversion/TorchToCore/Registry.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -184,13 +185,6 @@ static Tensor shift(const Tensor &x, const Tensor &count) {
     return where(fits, apply<arith::ShLIOp>(x, safe), 0);
   return isUnsigned(x.dtype) ? where(fits, apply<arith::ShRUIOp>(x, safe), 0)
                              : apply<arith::ShRSIOp>(x, safe);
-}
-
-static Tensor hypotenuse(const Tensor &a, const Tensor &b) {
-  Tensor x = absolute(a), y = absolute(b), longer = maximum(x, y);
-  Tensor ratio = minimum(x, y) / where(longer == 0, 1, longer);
-  return where((x == INFINITY) | (y == INFINITY), INFINITY,
-               longer * apply<math::SqrtOp>(1 + ratio * ratio));
 }
 
 /// Integers are whole already.

@@ -61,9 +61,9 @@ static Values linear(Rewrite &op) {
 /// `beta * self + alpha * (a @ b)`. If `beta` is 0, a NaN in `self` is ignored.
 static Values addProduct(Rewrite &op, StringRef a, StringRef b) {
   Value y = op.call("matmul", {op.widened(a), op.widened(b)});
-  if (op["alpha"].real() != 1)
+  if (getConstant(op["alpha"].tensor()) != 1)
     y = op.call("mul.Scalar", {y, op.value("alpha")});
-  if (op["beta"].real() != 0)
+  if (getConstant(op["beta"].tensor()) != 0)
     y = op.call("add.Tensor", {y, op.value("self"), op.value("beta")});
   return {op.convert(y, op.self().dtype)};
 }

@@ -37,8 +37,8 @@ func.func @short_weights() -> !torch.vtensor<[2],f32> {
 
 // -----
 
-// expected-error @+2 {{cannot compile the arguments: the dtype complex<f32> is not supported}}
+// expected-error @+2 {{cannot compile the arguments: the dtype complex<f16> is not supported}}
 // expected-note @+1 {{use bool, uint8}}
-func.func @complex(%x: !torch.vtensor<[2],complex<f32>>) {
+func.func @complex(%x: !torch.vtensor<[2],complex<f16>>) {
   return
 }
