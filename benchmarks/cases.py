@@ -45,5 +45,5 @@ PROBES = {
     "dynamic": "MiniLM-L6 at 32 tokens, built for any size",
     "call": "A call of a one-op model",
     "alternating": "MiniLM-L6 alternating with an eager matmul",
-    "depth": "Cold compilation of the decoder after torch.export",
+    "depth": "Code generation for the decoder, Linalg to assembly",
 }

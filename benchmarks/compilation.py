@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
@@ -14,8 +15,11 @@ from benchmarks import zoo
 from benchmarks.cases import Case
 from benchmarks.machine import current_setting
 from benchmarks.results import Outcome, Row, failed
+from linstock import _native
 
 log = logging.getLogger(__name__)
+
+Timer = Callable[[zoo.Workload, int], float]
 
 
 def _time_linstock(workload: zoo.Workload, threads: int) -> float:
@@ -23,6 +27,16 @@ def _time_linstock(workload: zoo.Workload, threads: int) -> float:
     program = torch.export.export(workload.model, workload.args)
     start = time.perf_counter()
     linstock.compile(program, threads=threads)
+    return time.perf_counter() - start
+
+
+def time_code_generation(workload: zoo.Workload, threads: int) -> float:
+    """From Linalg to assembly."""
+    module = linstock.fx.export_and_import(
+        workload.model, *workload.args, output_type="linalg-on-tensors"
+    )
+    start = time.perf_counter()
+    _native.Program.build(module._native, "cpu").assembly()
     return time.perf_counter() - start
 
 
@@ -48,27 +62,27 @@ def _time_inductor(workload: zoo.Workload, threads: int) -> float:
 COMPILERS = {"linstock": _time_linstock, "inductor": _time_inductor}
 
 
-def _build_and_time(compiler: str, model: str, batch: int, threads: int) -> float:
+def _build_and_time(timer: Timer, model: str, batch: int, threads: int) -> float:
     torch.set_num_threads(threads)
     with torch.no_grad():
-        return COMPILERS[compiler](zoo.build(model, batch=batch), threads)
+        return timer(zoo.build(model, batch=batch), threads)
 
 
-def compile_cold(compiler: str, model: str, batch: int, threads: int) -> Outcome:
+def compile_cold(timer: Timer, model: str, batch: int, threads: int) -> Outcome:
     """Compiles in a new process, which has nothing cached in memory."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         try:
-            job = process.submit(_build_and_time, compiler, model, batch, threads)
+            job = process.submit(_build_and_time, timer, model, batch, threads)
             return Outcome(seconds=job.result())
         except Exception as error:
-            log.exception("  %s failed", compiler)
+            log.exception("  %s failed", timer.__name__)
             return failed(error)
 
 
 def measure_compilation(case: Case, runtime_names: list[str], threads: int) -> Row:
     outcomes = {
-        compiler: compile_cold(compiler, case.model, case.batch, threads)
-        for compiler in COMPILERS
+        compiler: compile_cold(timer, case.model, case.batch, threads)
+        for compiler, timer in COMPILERS.items()
         if compiler in runtime_names
     }
     return Row(setting=current_setting(threads), outcomes=outcomes)

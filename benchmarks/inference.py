@@ -4,6 +4,8 @@ import copy
 import logging
 import statistics
 import time
+from functools import partial
+from typing import cast
 
 import torch
 
@@ -13,7 +15,8 @@ from benchmarks.cases import Case
 from benchmarks.machine import current_setting, measure_limits
 from benchmarks.results import Outcome, Row, failed
 from benchmarks.timing import interleave
-from benchmarks.work import count_work
+from benchmarks.work import count_memory, count_work
+from linstock import Executable
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +47,12 @@ def measure_inference(case: Case, runtime_names: list[str], threads: int, rounds
     limits = measure_limits(threads)
     for key in ("gflops", "gigabytes_per_second"):
         limits[key] = max(limits[key], before[key])
-    return Row(
+    row = Row(
         setting=current_setting(threads),
         outcomes=outcomes,
         work=count_work(workload),
         limits=limits,
     )
+    if isinstance(ours := calls.get("linstock"), partial):
+        row["memory"] = count_memory(workload, cast(Executable, ours.func))
+    return row

@@ -9,7 +9,7 @@ import torch
 import linstock
 from benchmarks import zoo
 from benchmarks.accuracy import check_result
-from benchmarks.compilation import compile_cold
+from benchmarks.compilation import compile_cold, time_code_generation
 from benchmarks.machine import current_setting
 from benchmarks.results import Outcome, Row, failed
 from benchmarks.timing import interleave
@@ -60,8 +60,8 @@ def _alternating(threads: int, rounds: int) -> dict[str, Outcome]:
 
 def _depth(threads: int, rounds: int) -> dict[str, Outcome]:
     return {
-        "30 layers": compile_cold("linstock", "decode", 1, threads),
-        "3 layers": compile_cold("linstock", "decode-3-layers", 1, threads),
+        "30 layers": compile_cold(time_code_generation, "decode", 1, threads),
+        "3 layers": compile_cold(time_code_generation, "decode-3-layers", 1, threads),
     }
 
 

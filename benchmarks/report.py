@@ -85,6 +85,18 @@ def _limits(rows: dict[str, Row]) -> str:
     return _table("Linstock's share of the machine's limit, and its difference from eager", lines)
 
 
+def _memory(rows: dict[str, Row]) -> Iterator[str]:
+    lines = [["Model", "Model's weights", "Executable's weights", "Ratio", "Arena"]]
+    for case, row in rows.items():
+        if CASES[case].is_headline and (memory := row.get("memory")):
+            model, weights = memory["model"], memory["weights"]
+            title = CASES[case].title + (" (Winograd)" if memory["uses_winograd"] else "")
+            sizes = [f"{size / 1e6:.1f}" for size in (model, weights, memory["arena"])]
+            lines.append([title, *sizes[:2], _ratio(weights / model), sizes[2]])
+    if len(lines) > 1:
+        yield _table("Memory, MB", lines)
+
+
 def _duration(seconds: float) -> str:
     unit, name = (1, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
     return f"{seconds / unit:.2f} {name}"
@@ -124,7 +136,8 @@ def _notes(results: Results) -> str:
 def render(results: Results) -> str:
     parts = []
     if rows := in_case_order(results["inference"]):
-        parts += [_comparison("Inference, median ms", rows, 1e-3), *_summary(rows), _limits(rows)]
+        parts += [_comparison("Inference, median ms", rows, 1e-3), *_summary(rows)]
+        parts += [_limits(rows), *_memory(rows)]
     if rows := in_case_order(results["compilation"]):
         parts.append(_comparison("Cold compilation after graph capture, seconds", rows, 1))
     if results["probes"]:

@@ -25,6 +25,15 @@ class Limits(TypedDict):
     gigabytes_per_second: float
 
 
+class Memory(TypedDict):
+    """In bytes."""
+
+    model: int
+    weights: int
+    arena: int
+    uses_winograd: bool
+
+
 class Outcome(TypedDict, total=False):
     """Has `seconds` or `failure`, never both."""
 
@@ -42,6 +51,7 @@ class Row(TypedDict):
     outcomes: dict[str, Outcome]
     work: NotRequired[Work]
     limits: NotRequired[Limits]
+    memory: NotRequired[Memory]
 
 
 class Results(TypedDict):

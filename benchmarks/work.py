@@ -1,4 +1,4 @@
-"""The arithmetic and the memory traffic that a model needs, whatever runs it."""
+"""The arithmetic and the memory that a model needs."""
 
 import copy
 
@@ -6,8 +6,9 @@ from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.results import Work
+from benchmarks.results import Memory, Work
 from benchmarks.zoo import Workload
+from linstock import Executable
 
 
 def count_work(workload: Workload) -> Work:
@@ -25,3 +26,15 @@ def count_work(workload: Workload) -> Work:
     }
     traffic = sum(tensor.nbytes for tensor in [*tensors, *workload.args, output])
     return Work(flops=counter.get_total_flops(), bytes=traffic)
+
+
+def count_memory(workload: Workload, executable: Executable) -> Memory:
+    """Counts a tied weight once, and leaves state out on both sides."""
+    model, profile = workload.model, executable.profile(*workload.args)
+    constants = [buffer for name, buffer in model.named_buffers() if name not in workload.state]
+    return Memory(
+        model=sum(tensor.nbytes for tensor in [*model.parameters(), *constants]),
+        weights=profile.weight_bytes,
+        arena=profile.arena_bytes,
+        uses_winograd="not_finite" in " ".join(s.kernel for s in executable._signature.sites),
+    )

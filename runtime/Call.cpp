@@ -1,26 +1,25 @@
 #include "runtime/Call.h"
 
 #include <chrono>
+#include <span>
 
 namespace linstock::runtime {
 
 Call::Call(const Signature &signature, int threads)
     : linstock_call(), signature(signature), team(threads), scratch(threads) {
-  launch = [](linstock_call *call, linstock_function *kernel,
-              const linstock_slot *slots, int64_t number, int64_t grid,
-              int64_t scratchBytes, int64_t flops, int64_t bytes) -> int64_t {
-    using Clock = std::chrono::steady_clock;
+  launch = [](linstock_call *call, const linstock_launch *launches,
+              int64_t count, const linstock_operand *arguments,
+              const linstock_slot *bases) -> int64_t {
     auto &self = *static_cast<Call *>(call);
-    Clock::time_point start = self.profile ? Clock::now() : Clock::time_point();
-    if (!self.launchKernel(kernel, slots, grid, scratchBytes,
-                           isWorthSharing(grid, flops, bytes))) {
-      self.site = &self.signature.sites[number];
-      return 0;
+    for (const linstock_launch &next : std::span(launches, count)) {
+      self.arguments.resize(next.argument_count);
+      for (linstock_slot &slot : self.arguments)
+        slot = linstock_resolve(*arguments++, bases);
+      if (!self.launchKernel(next, bases)) {
+        self.site = &self.signature.sites[next.site];
+        return 0;
+      }
     }
-    if (self.profile)
-      self.profile->push_back(
-          {number, flops, bytes,
-           std::chrono::duration<double>(Clock::now() - start).count()});
     return 1;
   };
   allocate = [](linstock_call *call, int64_t block, int64_t bytes) {
@@ -67,19 +66,34 @@ void *Call::allocateResult(int64_t position, const linstock_slot *sizes) {
   return reserve(made.memory, fits ? bytes : -1);
 }
 
-bool Call::launchKernel(linstock_function *kernel, const linstock_slot *slots,
-                        int64_t grid, int64_t scratchBytes, bool share) {
+bool Call::launchKernel(const linstock_launch &next,
+                        const linstock_slot *bases) {
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start = profile ? Clock::now() : Clock::time_point();
+  auto value = [&](linstock_operand operand) {
+    return linstock_resolve(operand, bases).integer;
+  };
+  auto *kernel = reinterpret_cast<linstock_function *>(
+      linstock_resolve(next.kernel, bases).pointer);
+  int64_t grid = value(next.grid), scratchBytes = value(next.scratch_bytes);
+  int64_t flops = value(next.flops), bytes = value(next.bytes);
+
   for (Block &block : scratch)
     if (scratchBytes && !reserve(block, scratchBytes))
       return false;
-  auto body = [&](int64_t begin, int64_t end, int member) {
+  auto body = [&, slots = arguments.data()](int64_t begin, int64_t end,
+                                            int member) {
     for (int64_t point = begin; point < end; ++point)
       kernel(this, slots, point, scratch[member].data());
   };
-  if (share && team.size() > 1)
+  if (team.size() > 1 && isWorthSharing(grid, flops, bytes))
     team.parallelFor(grid, std::ref(body));
   else
     body(0, grid, 0);
+  if (profile)
+    profile->push_back(
+        {next.site, flops, bytes,
+         std::chrono::duration<double>(Clock::now() - start).count()});
   return status == LINSTOCK_OK;
 }
 

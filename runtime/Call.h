@@ -41,8 +41,7 @@ public:
   int64_t arenaBytes() const;
 
 private:
-  bool launchKernel(linstock_function *kernel, const linstock_slot *slots,
-                    int64_t grid, int64_t scratchBytes, bool share);
+  bool launchKernel(const linstock_launch &next, const linstock_slot *bases);
   void *allocateResult(int64_t position, const linstock_slot *sizes);
   void *reserve(Block &block, int64_t bytes);
   void record(linstock_status reason, const char *text);
@@ -50,6 +49,8 @@ private:
   const Signature &signature;
   Team team;
   std::vector<Block> arena, scratch;
+  /// Of the kernel that is running.
+  std::vector<linstock_slot> arguments;
   std::vector<Result> results;
   std::vector<Timing> *profile = nullptr;
   /// The first error, and the launch that it came in, if any.

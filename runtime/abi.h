@@ -45,13 +45,31 @@ typedef struct linstock_call linstock_call;
 typedef void linstock_function(linstock_call *call, const linstock_slot *slots,
                                int64_t point, void *scratch);
 
+/* The slot that is `offset` more than base number `base`. */
+typedef struct linstock_operand {
+  int64_t base, offset;
+} linstock_operand;
+
+/* Runs `kernel` at each point of [0, grid). */
+typedef struct linstock_launch {
+  int64_t site; /* Numbers the launches in the program's text. */
+  int64_t argument_count;
+  linstock_operand kernel, grid, scratch_bytes, flops, bytes;
+} linstock_launch;
+
+static inline linstock_slot linstock_resolve(linstock_operand operand,
+                                             const linstock_slot *bases) {
+  linstock_slot slot = {bases[operand.base].integer + operand.offset};
+  return slot;
+}
+
 /* When one of these fails it records why, and its caller returns at once. */
 struct linstock_call {
-  /* Runs `kernel` at each point of [0, grid). `site` numbers the launches in
-   * the program's text. Returns 0 on failure. */
-  int64_t (*launch)(linstock_call *call, linstock_function *kernel,
-                    const linstock_slot *slots, int64_t site, int64_t grid,
-                    int64_t scratch_bytes, int64_t flops, int64_t bytes);
+  /* Makes `count` launches in order, each with the next of `arguments`.
+   * Returns 0 on failure. */
+  int64_t (*launch)(linstock_call *call, const linstock_launch *launches,
+                    int64_t count, const linstock_operand *arguments,
+                    const linstock_slot *bases);
   /* The call's block of memory with this number. It keeps its address and
    * contents unless it has to grow. Returns null on failure. */
   void *(*allocate)(linstock_call *call, int64_t block, int64_t bytes);

@@ -11,6 +11,7 @@ linstock_sources(
   LinalgToTiles.cpp
   Lower/Chunk.cpp
   Lower/InlineMath.cpp
+  Lower/LaunchTable.cpp
   Lower/OrderOps.cpp
   Lower/TilesToABI.cpp
   Lower/TilesToVectors.cpp

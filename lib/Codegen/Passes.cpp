@@ -1,7 +1,6 @@
 #include "Codegen/Passes.h"
 
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Dialect/Func/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace mlir::linstock::codegen {
@@ -11,7 +10,6 @@ namespace mlir::linstock::codegen {
 
 void buildLinalgToTiles(OpPassManager &passes, StringRef target) {
   passes.addPass(createLinalgToTiles({target.str()}));
-  passes.addPass(func::createDuplicateFunctionEliminationPass());
 }
 
 void buildTilesToLLVM(OpPassManager &passes, StringRef target) {

@@ -4,10 +4,11 @@ import pytest
 import torch
 from transformers import LlamaConfig, LlamaForCausalLM
 
+import linstock
 from benchmarks import report, zoo
 from benchmarks.accuracy import WrongResultError, check_result
 from benchmarks.llama import LlamaDecoder, LlamaShape
-from benchmarks.work import count_work
+from benchmarks.work import count_memory, count_work
 from helpers import assert_close_to_largest
 
 
@@ -78,3 +79,9 @@ def test_report_compares_with_the_fastest_peer_that_worked():
     assert "over 2 of the 8 models: geometric mean 2.00x, worst 0.50x (BERT" in text
     assert "Failed: bert, openvino: RuntimeError: no such op" in text
     assert "50%" in text
+
+
+def test_tied_weights_are_counted_and_stored_once():
+    workload = zoo.build("gpt2", small=True)
+    memory = count_memory(workload, linstock.compile(workload.model, workload.args))
+    assert 0.5 * memory["model"] < memory["weights"] < 1.1 * memory["model"]

@@ -2,6 +2,7 @@
 
 import torch
 
+import linstock
 from helpers import assert_matches_eager
 
 
@@ -24,6 +25,19 @@ def test_a_long_chain_of_shuffles():
 
 def test_a_long_sum_stays_accurate():
     assert_matches_eager(lambda x: (x.sum(), x.amax(), x.mean(0)), torch.rand(1_000_003, 3))
+
+
+def test_sums_of_any_length_are_as_accurate_as_eagers():
+    assert_matches_eager(
+        lambda x: (x.sum(), x.sum(0), x[:, ::2].mean()),
+        torch.full((300, 16), 0.1),
+        dynamic_shapes=({0: torch.export.Dim("rows")},),
+        other_args=[(torch.full((rows, 16), 0.1),) for rows in (1, 33, 1025, 20_000)],
+    )
+
+
+def test_a_program_with_no_tensors():
+    assert linstock.compile(lambda: 3)() == 3
 
 
 def test_tied_weights_are_stored_once():

@@ -7,12 +7,15 @@ import os
 
 import pytest
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import linstock
 from random_programs.program import CALLS
 from random_programs.steps import generate
 
-SEEDS = range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:40").split(":")))
+# Each of these has found a fault.
+KEPT_SEEDS = [293, 5093]
+SEEDS = [*range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:40").split(":"))), *KEPT_SEEDS]
 TARGETS = ["cpu", "cpu", "x86-64-v2", "cpu-as-x86-64-v4"]
 
 
@@ -30,7 +33,10 @@ def test_random_program(seed):
     )
     for call in range(CALLS):
         ours, eager = program.arguments(call), program.arguments(call)
-        actual, expected = (*executable(*ours), *ours), (*function(*eager), *eager)
+        actual = (*executable(*ours), *ours)
+        # Eager's fused attention is further from the exact answer than rounding explains.
+        with sdpa_kernel(SDPBackend.MATH):
+            expected = (*function(*eager), *eager)
         for value, a, b in zip(program.results + program.inputs, actual, expected, strict=True):
             torch.testing.assert_close(
                 a,

@@ -24,6 +24,7 @@ public:
 
 private:
   void bindWeights(FunctionEmitter &entry);
+  func::FuncOp keepOne(func::FuncOp kernel);
   void emitResults(FunctionEmitter &entry);
   void emitLaunches(FunctionEmitter &entry, ArrayRef<Kernel> kernels);
 
@@ -32,6 +33,7 @@ private:
   const Program &program;
   const Target &target;
   llvm::MapVector<const Buffer *, int64_t> weightOffsets;
+  DenseMap<llvm::hash_code, SmallVector<func::FuncOp, 1>> distinctKernels;
   unsigned kernelCount = 0;
 };
 
@@ -106,6 +108,23 @@ void ProgramEmitter::bindWeights(FunctionEmitter &entry) {
     entry.bind(buffer, entry.offsetPointer(block, entry.scalar(offset)));
 }
 
+/// Erases `kernel` if an earlier one has the same code, and returns that one.
+func::FuncOp ProgramEmitter::keepOne(func::FuncOp kernel) {
+  llvm::hash_code hash = hash_value(kernel.getFunctionType());
+  kernel.getBody().walk([&](Operation *op) {
+    hash = llvm::hash_combine(hash, op->getName(), op->hashProperties());
+  });
+  for (func::FuncOp known : distinctKernels[hash]) {
+    if (OperationEquivalence::isRegionEquivalentTo(
+            &known.getBody(), &kernel.getBody(),
+            OperationEquivalence::IgnoreLocations)) {
+      kernel.erase();
+      return known;
+    }
+  }
+  return distinctKernels[hash].emplace_back(kernel);
+}
+
 static Value evaluate(FunctionEmitter &entry, const Expr &scalar) {
   Walker([&](const Node &node) { emitVariable(entry, node.access.buffer); })(
       scalar);
@@ -163,6 +182,7 @@ void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
   for (const Kernel &kernel : kernels) {
     std::string name = (describe(kernel) + "_" + Twine(kernelCount++)).str();
     EmittedKernel emitted = emitKernel(builder, kernel, name, target);
+    emitted.function = keepOne(emitted.function);
     entry.builder.setLoc(kernel.loc());
     OpBuilder::InsertionGuard restore(entry.builder);
     SmallVector<Value> operands;

@@ -14,6 +14,10 @@ namespace mlir::linstock::codegen {
 namespace {
 
 using Carried = FunctionEmitter::Carried;
+using Step = function_ref<Carried(const SymInt &, Carried)>;
+
+/// How many terms, or partial sums, a sum of floats adds in one run.
+constexpr int64_t kTermsPerRun = 32;
 
 class TileEmitter {
 public:
@@ -27,6 +31,11 @@ private:
   void placeRows();
   std::optional<SymInt> lowest(const Nest &nest, const SymInt &guard) const;
   void emitBody(const Nest &nest);
+  Carried addPartialSum(const Carried &total,
+                        function_ref<Carried(Carried)> sumFrom);
+  Carried repeat(const Nest &nest, const SymInt &begin, const SymInt &end,
+                 Carried carried, Step step,
+                 int64_t block = kTermsPerRun * kTermsPerRun);
   Carried emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
                     const Substitution &at, Carried carried);
   Carried emitStep(const Nest &nest, const Substitution &at, Carried carried,
@@ -123,6 +132,40 @@ Carried TileEmitter::emitStep(const Nest &nest, const Substitution &at,
   return carried;
 }
 
+static bool sumsFloats(const Nest &nest) {
+  if (nest.schedule.panels || nest.accumulators.size() != 1)
+    return false;
+  const Accumulator &accumulator = nest.accumulators.front();
+  return accumulator.next->is<arith::AddFOp>() && accumulator.asReduction();
+}
+
+Carried TileEmitter::addPartialSum(const Carried &total,
+                                   function_ref<Carried(Carried)> sumFrom) {
+  Value zero = arith::ConstantOp::create(
+      builder, builder.getZeroAttr(total[0].getType()));
+  Value part = sumFrom({zero}).front();
+  return {arith::AddFOp::create(builder, total[0], part)};
+}
+
+/// A loop over steps. A long sum of floats is a sum of the sums of blocks, as
+/// it is in PyTorch: one running total would lose the low bits of each term.
+Carried TileEmitter::repeat(const Nest &nest, const SymInt &begin,
+                            const SymInt &end, Carried carried, Step step,
+                            int64_t block) {
+  if (block == 1 || !sumsFloats(nest))
+    return function.loop(begin, end, carried, step);
+  if (SymInt(block).isAtLeast(end - begin))
+    return repeat(nest, begin, end, carried, step, block / kTermsPerRun);
+  auto sumBlock = [&](const SymInt &i, const Carried &total) {
+    SymInt first = begin + i * block, last = SymInt::min(first + block, end);
+    return addPartialSum(total, [&](Carried zero) {
+      return repeat(nest, first, last, std::move(zero), step,
+                    block / kTermsPerRun);
+    });
+  };
+  return function.loop(0, (end - begin).ceilDiv(block), carried, sumBlock);
+}
+
 Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
                                const Substitution &at, Carried carried) {
   if (loops.empty())
@@ -143,7 +186,7 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
       };
     };
     SymInt whole = extent.floorDiv(width);
-    carried = function.loop(0, whole, carried, steps(false));
+    carried = repeat(nest, 0, whole, carried, steps(false));
     return function.loop(whole, extent.ceilDiv(width), carried, steps(true));
   }
 
@@ -158,14 +201,20 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
     return [&, count](const SymInt &i, Carried values) {
       if (loops.size() == 1)
         emitPrefetches(nest, with(i * count), count);
-      for (int64_t step : llvm::seq(count))
-        values =
-            emitSteps(nest, loops.drop_front(), with(i * count + step), values);
-      return values;
+      auto emitInner = [&](Carried sums) {
+        for (int64_t step : llvm::seq(count))
+          sums =
+              emitSteps(nest, loops.drop_front(), with(i * count + step), sums);
+        return sums;
+      };
+      SymInt inner = SymInt::product(extentsOf(loops.drop_front()));
+      return sumsFloats(nest) && inner.estimate() >= kTermsPerRun
+                 ? addPartialSum(values, emitInner)
+                 : emitInner(values);
     };
   };
   SymInt whole = extent.floorDiv(unroll);
-  carried = function.loop(0, whole, carried, steps(unroll));
+  carried = repeat(nest, 0, whole, carried, steps(unroll));
   return function.loop(whole * unroll, extent, carried, steps(1));
 }
 

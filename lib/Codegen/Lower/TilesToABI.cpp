@@ -1,9 +1,10 @@
 // Makes each function a `linstock_function`, as runtime/abi.h defines it.
 
+#include "Codegen/Lower/LaunchTable.h"
 #include "Codegen/Passes.h"
-#include "runtime/abi.h"
 
 #include "mlir/IR/ImplicitLocOpBuilder.h"
+#include "mlir/IR/Iterators.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::linstock::codegen {
@@ -25,6 +26,7 @@ public:
 
 private:
   void convertOp(Operation *op);
+  void convertLaunch(tile::LaunchOp launch);
   Value constant(int64_t value) {
     return arith::ConstantIntOp::create(builder, value, 64);
   }
@@ -43,8 +45,9 @@ private:
   llvm::StringMap<LLVM::GlobalOp> globals;
   int64_t sites = 0;
   /// Of the function that is being converted.
-  Value call, outgoing;
-  Block *exit = nullptr;
+  Value call;
+  LaunchTable pending;
+  Block *entry = nullptr, *exit = nullptr;
 };
 
 } // namespace
@@ -61,6 +64,11 @@ Value ABIBuilder::slotAddress(Value slots, size_t number) {
 }
 
 Value ABIBuilder::fillSlots(ValueRange values) {
+  auto atEntry = OpBuilder::atBlockBegin(entry);
+  Value count = arith::ConstantIntOp::create(atEntry, builder.getLoc(),
+                                             std::ssize(values), 64);
+  Value outgoing = LLVM::AllocaOp::create(atEntry, builder.getLoc(), pointer,
+                                          integer, count);
   for (auto [number, value] : llvm::enumerate(values)) {
     Value slot = asSlot(value);
     LLVM::StoreOp::create(builder, slot, slotAddress(outgoing, number));
@@ -76,8 +84,8 @@ Value ABIBuilder::addressOfBytes(StringRef bytes) {
         atTop, module.getLoc(),
         LLVM::LLVMArrayType::get(builder.getI8Type(), bytes.size()),
         /*isConstant=*/true, LLVM::Linkage::Private,
-        "bytes." + std::to_string(globals.size()),
-        builder.getStringAttr(bytes));
+        "bytes." + std::to_string(globals.size()), builder.getStringAttr(bytes),
+        alignof(int64_t));
   }
   return LLVM::AddressOfOp::create(builder, global);
 }
@@ -111,6 +119,40 @@ void ABIBuilder::returnIfZero(Operation *op, Value result) {
       op, LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::ne, result, zero));
   if (op->getNumResults())
     op->getResult(0).replaceAllUsesWith(result);
+}
+
+/// Whether the next op of the block to have an effect is another launch.
+static bool continuesRun(tile::LaunchOp launch) {
+  Operation *next = launch->getNextNode();
+  while (isMemoryEffectFree(next) && next->getNextNode())
+    next = next->getNextNode();
+  return isa<tile::LaunchOp>(next);
+}
+
+void ABIBuilder::convertLaunch(tile::LaunchOp launch) {
+  pending.add(launch, sites++);
+  if (continuesRun(launch))
+    return;
+  LaunchTable table = std::exchange(pending, {});
+  SmallVector<Value> bases;
+  for (LaunchTable::Base base : table.getBases()) {
+    if (!base)
+      bases.push_back(constant(0));
+    else if (auto kernel = dyn_cast<Attribute>(base))
+      bases.push_back(LLVM::AddressOfOp::create(
+          builder, pointer, cast<FlatSymbolRefAttr>(kernel)));
+    else
+      bases.push_back(cast<Value>(base));
+  }
+  auto addressOf = [&]<typename T>(ArrayRef<T> data) {
+    return addressOfBytes(
+        {reinterpret_cast<const char *>(data.data()), data.size() * sizeof(T)});
+  };
+  returnIfZero(
+      launch, callRuntime(offsetof(linstock_call, launch), integer,
+                          {addressOf(table.getLaunches()),
+                           constant(std::ssize(table.getLaunches())),
+                           addressOf(table.getArguments()), fillSlots(bases)}));
 }
 
 void ABIBuilder::convertOp(Operation *op) {
@@ -148,26 +190,15 @@ void ABIBuilder::convertOp(Operation *op) {
                                  {constant(result.getPositionAttr().getInt()),
                                   fillSlots(result.getSizes())}));
       })
-      .Case([&](tile::LaunchOp launch) {
-        returnIfZero(op, callRuntime(offsetof(linstock_call, launch), integer,
-                                     {LLVM::AddressOfOp::create(
-                                          builder, pointer, launch.getKernel()),
-                                      fillSlots(launch.getArguments()),
-                                      constant(sites++), launch.getGrid(),
-                                      launch.getScratch(), launch.getFlops(),
-                                      launch.getBytes()}));
-      });
+      .Case([&](tile::LaunchOp launch) { convertLaunch(launch); });
   op->erase();
 }
 
 void ABIBuilder::convert(func::FuncOp function) {
   SmallVector<Operation *> ops;
-  int64_t mostSlots = 0;
   function.walk([&](Operation *op) {
-    if (isa<func::ReturnOp>(op) || isa<tile::TileDialect>(op->getDialect())) {
+    if (isa<func::ReturnOp>(op) || isa<tile::TileDialect>(op->getDialect()))
       ops.push_back(op);
-      mostSlots = std::max<int64_t>(mostSlots, op->getNumOperands());
-    }
   });
 
   bool isKernel = function.isPrivate();
@@ -181,7 +212,8 @@ void ABIBuilder::convert(func::FuncOp function) {
   // An entry point grows with the model, and takes none of its time.
   converted.setOptimizeNone(!isKernel);
   converted.setNoInline(true);
-  Block *entry = converted.addEntryBlock(builder), *body = &function.front();
+  entry = converted.addEntryBlock(builder);
+  Block *body = &function.front();
   converted.getBody().getBlocks().splice(converted.end(),
                                          function.getBody().getBlocks());
   exit = builder.createBlock(&converted.getBody(), converted.end());
@@ -189,8 +221,6 @@ void ABIBuilder::convert(func::FuncOp function) {
 
   builder.setInsertionPointToStart(entry);
   call = entry->getArgument(0);
-  outgoing =
-      LLVM::AllocaOp::create(builder, pointer, integer, constant(mostSlots));
   unsigned implicit = isKernel ? tile::kImplicitKernelArguments : 0;
   for (BlockArgument argument : body->getArguments()) {
     unsigned number = argument.getArgNumber();
@@ -211,6 +241,12 @@ void ABIBuilder::convert(func::FuncOp function) {
 
   for (Operation *op : ops)
     convertOp(op);
+  // The tables have taken the place of most addresses and constants.
+  if (!isKernel)
+    converted.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+      if (op->getNumResults() && isOpTriviallyDead(op))
+        op->erase();
+    });
 }
 
 namespace {

@@ -278,13 +278,19 @@ private:
         ->getResult(0);
   }
 
+  // Upstream wants even an empty slice to start inside its tensor.
+
   Value lower(core::SliceOp op) {
+    if (llvm::is_contained(type.getShape(), 0))
+      return empty();
     return tensor::ExtractSliceOp::create(b, op.getInput(),
                                           getAsOpFoldResult(op.getOffsets()),
                                           sizes, constants(op.getStrides()));
   }
 
   Value lower(core::UpdateSliceOp op) {
+    if (llvm::is_contained(op.getUpdate().getType().getShape(), 0))
+      return op.getInput();
     return tensor::InsertSliceOp::create(
         b, op.getUpdate(), op.getInput(), getAsOpFoldResult(op.getOffsets()),
         sizesOf(op.getUpdate()), constants(op.getStrides()));

@@ -42,7 +42,8 @@ func.func private @rows(%row: index, %scratch: !llvm.ptr, %in: !llvm.ptr, %copy:
 }
 
 // LLVM-LABEL: define void @entry(ptr {{.*}}, ptr {{.*}}, i64 {{.*}}, ptr {{.*}})
-// LLVM: call i64 %{{.*}}(ptr %0, ptr @rows,
+// LLVM: store ptr @rows
+// LLVM: call i64 %{{.*}}(ptr %0, ptr @bytes.{{[0-9]+}}, i64 1,
 func.func @entry(%in: !llvm.ptr, %copy: !llvm.ptr, %sums: !llvm.ptr, %rows: index, %length: index) {
   %c0 = arith.constant 0 : index
   tile.launch @rows grid %rows scratch %c0 work %c0, %c0

@@ -50,13 +50,21 @@ static void *result(linstock_call *call, int64_t position,
 }
 
 /* Runs backwards, as points may run in any order. */
-static int64_t launch(linstock_call *call, linstock_function *kernel,
-                      const linstock_slot *slots, int64_t site, int64_t grid,
-                      int64_t scratchBytes, int64_t flops, int64_t bytes) {
-  void *scratch = poisoned(scratchBytes);
-  while (grid-- > 0)
-    kernel(call, slots, grid, scratch);
-  free(scratch);
+static int64_t launch(linstock_call *call, const linstock_launch *next,
+                      int64_t count, const linstock_operand *arguments,
+                      const linstock_slot *bases) {
+  for (; count-- > 0; ++next) {
+    linstock_slot slots[next->argument_count + 1];
+    for (int64_t i = 0; i < next->argument_count; ++i)
+      slots[i] = linstock_resolve(*arguments++, bases);
+    linstock_function *kernel = linstock_resolve(next->kernel, bases).pointer;
+    void *scratch =
+        poisoned(linstock_resolve(next->scratch_bytes, bases).integer);
+    for (int64_t point = linstock_resolve(next->grid, bases).integer;
+         point-- > 0;)
+      kernel(call, slots, point, scratch);
+    free(scratch);
+  }
   return 1;
 }
 

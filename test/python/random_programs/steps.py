@@ -285,9 +285,13 @@ def wide_convolution(p):
     groups = 2 if channels % 2 == 0 and chance(p, 0.2) else 1
     filters = channels if chance(p, 0.5) else choose(CHANNELS) * groups
     shape = filters, channels // groups, 3, 3
-    weight = p.tensor(shape, x.dtype, constant=True, specials=chance(p, 0.03))
+    specials = chance(p, 0.03)
+    weight = p.tensor(shape, x.dtype, constant=True, specials=specials)
     bias = operand(p, (filters,), x.dtype) if chance(p, 0.5) else None
-    convolution = f"F.conv2d({x}, {weight}, {bias}, 1, {choose([0, 1, 1, 1, (2, 1)])}, 1, {groups})"
+    padding = choose([0, 1, 1, 1, (2, 1)])
+    # Eager's own kernels disagree on whether padding times an infinite weight is NaN.
+    require(not (specials and padding))
+    convolution = f"F.conv2d({x}, {weight}, {bias}, 1, {padding}, 1, {groups})"
     p.let(f"{convolution} / 32", exact=False, growth=WINOGRAD)
 
 
