@@ -10,16 +10,21 @@ linstock_sources(
   Passes.cpp
   Registry.cpp
   Rewrite.cpp
+  Sorting.cpp
   Tensor.cpp
   Windows.cpp
   Rules/Activation.cpp
+  Rules/Binning.cpp
+  Rules/Bits.cpp
   Rules/Complex.cpp
   Rules/ComplexMath.cpp
   Rules/Convolution.cpp
   Rules/Creation.cpp
+  Rules/Distance.cpp
   Rules/Elementwise.cpp
   Rules/Embedding.cpp
   Rules/Fourier.cpp
+  Rules/Gamma.cpp
   Rules/Indexing.cpp
   Rules/Normalization.cpp
   Rules/Pooling.cpp

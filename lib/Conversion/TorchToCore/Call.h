@@ -88,6 +88,8 @@ public:
   DType dtypeOr(DType fallback);
 
   Emitter &emitter();
+  /// The ops that read its results.
+  Operation::user_range users() { return op->getUsers(); }
 
 protected:
   unsigned positionOf(StringRef name);

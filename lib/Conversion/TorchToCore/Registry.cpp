@@ -8,13 +8,14 @@ const Registry &Registry::get() {
   static const Registry registry = [] {
     Registry rules;
     for (auto add :
-         {addActivationRules,    addComplexRules,  addComplexMathRules,
-          addConvolutionRules,   addCreationRules, addElementwiseRules,
-          addEmbeddingRules,     addFourierRules,  addIndexingRules,
-          addNormalizationRules, addPoolingRules,  addProductRules,
-          addQuantizationRules,  addRandomRules,   addReductionRules,
-          addScalarRules,        addScatterRules,  addShapeRules,
-          addSortRules,          addSpecialRules})
+         {addActivationRules,  addBinningRules,       addBitsRules,
+          addComplexMathRules, addComplexRules,       addConvolutionRules,
+          addCreationRules,    addDistanceRules,      addElementwiseRules,
+          addEmbeddingRules,   addFourierRules,       addGammaRules,
+          addIndexingRules,    addNormalizationRules, addPoolingRules,
+          addProductRules,     addQuantizationRules,  addRandomRules,
+          addReductionRules,   addScalarRules,        addScatterRules,
+          addShapeRules,       addSortRules,          addSpecialRules})
       add(rules);
     return rules;
   }();

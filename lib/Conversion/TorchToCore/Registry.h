@@ -52,13 +52,17 @@ private:
 
 // One for each file in Rules/.
 void addActivationRules(Registry &rules);
-void addComplexRules(Registry &rules);
+void addBinningRules(Registry &rules);
+void addBitsRules(Registry &rules);
 void addComplexMathRules(Registry &rules);
+void addComplexRules(Registry &rules);
 void addConvolutionRules(Registry &rules);
 void addCreationRules(Registry &rules);
+void addDistanceRules(Registry &rules);
 void addElementwiseRules(Registry &rules);
 void addEmbeddingRules(Registry &rules);
 void addFourierRules(Registry &rules);
+void addGammaRules(Registry &rules);
 void addIndexingRules(Registry &rules);
 void addNormalizationRules(Registry &rules);
 void addPoolingRules(Registry &rules);

@@ -27,3 +27,17 @@ def test_a_long_sum_does_not_drift():
         dynamic_shapes=(dynamic(0, 1),),
         other_args=[(random(1, 1),), (random(3, 1_000_000),)],
     )
+
+
+def test_log_sum_exp_over_a_wide_range():
+    def operand(length):
+        x = random(3, length) + torch.linspace(-1000, 1000, length)
+        x[0, :2], x[1, 3], x[2, 3] = -torch.inf, torch.inf, torch.nan
+        return (x,)
+
+    assert_matches_eager(
+        lambda x: (x.logcumsumexp(1), (x / 500).logcumsumexp(0)),
+        *operand(9),
+        dynamic_shapes=(dynamic(1),),
+        other_args=[operand(1025)],
+    )

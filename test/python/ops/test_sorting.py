@@ -36,6 +36,19 @@ def test_long_rows_of_64_bit_keys():
     assert_matches_eager(lambda x: tuple(x.sort(stable=True, descending=True)), x)
 
 
+def test_choosing_by_rank():
+    def choose(x, whole):
+        medians = x.median(1), x.nanmedian(0, True), x.nanmedian(1)[0], x.median(), x.nanmedian()
+        return medians, x.kthvalue(2, 0).values, whole.mode(0).values, x[:0].median()
+
+    def operands(length):
+        x = random(4, length)
+        x[1, 2] = x[2] = x[3, 1:] = torch.nan
+        return x, torch.randint(3, (9, length))
+
+    assert_matches_eager(choose, *operands(6), other_args=[operands(6)])
+
+
 def test_bucketize():
     boundaries = torch.tensor([-1.0, 0.0, 0.5, 0.5, 2.0])
     assert_matches_eager(

@@ -16,6 +16,35 @@ def test_gamma_and_inverse_erf(dtype):
     assert_matches_eager(lambda x: (x.lgamma(), x.digamma(), x.erfinv()), x)
 
 
+def test_relatives_of_erf_and_bessel():
+    far = [1e-300, 1e-20, 1 - 1e-12, 19.9, 20.1, 49.0, 51.0, 600.0, -26.0, -27.0]
+    x = torch.cat([edge_values(torch.float64), torch.tensor(far, dtype=torch.float64)])
+    s = torch.special
+    assert_matches_eager(
+        lambda x: (s.ndtri(x), s.erfcx(x), s.i0e(x), x.i0(), s.log_ndtr(x)), x, rtol=1e-12
+    )
+
+
+def test_zeta_and_polygamma():
+    s = torch.tensor([-1.0, 0.5, 1.0, 1.001, 2.0, 2.5, 3.0, 40.0], dtype=torch.float64)
+    q = torch.tensor([-30.3, -2.0, -0.25, 0.0, 1e-3, 0.5, 1.0, 9.5, 1e4], dtype=torch.float64)
+    assert_matches_eager(
+        lambda s, q: (torch.special.zeta(s[:, None], q), q.polygamma(2), q.polygamma(5)),
+        s,
+        q,
+        rtol=1e-11,
+    )
+
+
+def test_incomplete_gamma():
+    values = [-1, 0, 1e-5, 0.3, 1, 1.99, 2, 2.5, 9, 11, 50, 990, 1000, 1e6, math.inf]
+    x = torch.tensor(values, dtype=torch.float64)
+    # Eager flushes denormal results to zero.
+    assert_matches_eager(
+        lambda a, x: (a.igamma(x), a.igammac(x)), x[:, None].clone(), x, rtol=1e-8, atol=1e-308
+    )
+
+
 def test_pairs_of_edge_values():
     def combine(a, b):
         return a.hypot(b), a.copysign(b), a.fmax(b), a.fmin(b), a.signbit()

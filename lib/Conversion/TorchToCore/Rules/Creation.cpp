@@ -19,9 +19,8 @@ static Datum arange(Call &op) {
   SymInt count;
   if (isFloating(natural)) {
     double steps = std::ceil((op["end"].real() - op["start"].real()) / stride);
-    if (!isFloating(dtype) || !(std::abs(steps) < 0x1p62))
-      refuse(
-          "fractional bounds need a floating-point dtype, and must be finite");
+    if (!(std::abs(steps) < 0x1p62))
+      refuse("its bounds must be finite");
     count = static_cast<int64_t>(steps);
   } else {
     SymInt distance = op["end"].size() - op["start"].size();
@@ -31,7 +30,8 @@ static Datum arange(Call &op) {
     count = distance.ceilDiv(op["step"].size());
   }
 
-  DType exact = isFloating(natural) ? DType::Float64 : DType::Int64;
+  DType exact =
+      isFloating(natural) && isFloating(dtype) ? DType::Float64 : DType::Int64;
   Tensor values = convert(iota(op.emitter(), count), exact);
   if (stride != 1)
     values = values * convert(step, exact);
@@ -72,7 +72,8 @@ void addCreationRules(Registry &rules) {
 
   // Nothing may depend on what an empty tensor holds, so it may as well be 0.
   rules.decompose("zeros zeros_like new_zeros zero empty.memory_format "
-                  "empty_like new_empty empty_strided new_empty_strided",
+                  "empty_like new_empty empty_strided new_empty_strided "
+                  "empty_permuted",
                   [](Rewrite &op) { return filled(op, 0, DType::Float32); });
   rules.decompose("ones ones_like new_ones",
                   [](Rewrite &op) { return filled(op, 1, DType::Float32); });

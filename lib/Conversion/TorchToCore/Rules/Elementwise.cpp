@@ -5,6 +5,8 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
+#include <numbers>
+
 namespace mlir::linstock::torch {
 
 namespace {
@@ -284,6 +286,9 @@ static void addUnaryRules(Registry &rules) {
   floating("sqrt", apply<math::SqrtOp>);
   floating("tan", apply<math::TanOp>);
   floating("tanh", apply<math::TanhOp>);
+  floating("angle", [](Tensor x) {
+    return where(isNaN(x), x, convert(x < 0, x.dtype) * std::numbers::pi);
+  });
   floating("reciprocal", [](Tensor x) { return 1 / std::move(x); });
   floating("sigmoid", [](Tensor x) {
     return 1 / (1 + apply<math::ExpOp>(apply<arith::NegFOp>(std::move(x))));

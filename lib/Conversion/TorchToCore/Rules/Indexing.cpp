@@ -2,6 +2,9 @@
 
 #include "Conversion/TorchToCore/Indices.h"
 #include "Conversion/TorchToCore/Registry.h"
+#include "Dialect/Torch/TorchOps.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace mlir::linstock::torch {
 
@@ -30,6 +33,13 @@ struct Range {
 
   int64_t step;
   SymInt start, count;
+};
+
+/// After permuting by `order`, `indices` select a diagonal from `dim` on.
+struct Diagonal {
+  Dims order;
+  int64_t dim = 0;
+  SmallVector<Tensor> indices;
 };
 
 } // namespace
@@ -86,12 +96,24 @@ static List cut(const Tensor &x, int64_t dim, const Shape &sizes) {
   return parts;
 }
 
+/// The length that the program takes the resulting list to have.
+static int64_t requireUnpackedCount(Call &op, const SymInt &actual) {
+  auto unpack = llvm::find_if(op.users(), llvm::IsaPred<ListUnpackOp>);
+  if (unpack == op.users().end())
+    refuse("the number of parts depends on a dynamic size",
+           "pass a list of sizes");
+  int64_t count = unpack->getNumResults();
+  op.emitter().require(op.emitter().isEqual(actual, count), core::valueError,
+                       "the program was exported for a split into " +
+                           Twine(count) + " parts");
+  return count;
+}
+
 static Datum split(Call &op) {
   SymInt total = op.self().size(op.dim()), each = op["split_size"].size();
   std::optional<int64_t> count = total.ceilDiv(each).constant();
   if (!count)
-    refuse("the number of parts depends on a dynamic size",
-           "pass a list of sizes");
+    count = requireUnpackedCount(op, SymInt::max(total.ceilDiv(each), 1));
   Shape sizes(std::max<int64_t>(*count, 1) - 1, each);
   sizes.push_back(total - each * std::ssize(sizes));
   return cut(op.self(), op.dim(), sizes);
@@ -151,7 +173,8 @@ static Datum unfold(Call &op) {
   return op.self().rank() ? permute(windows, order) : reshape(windows, {size});
 }
 
-static Datum diagonal(Call &op) {
+/// What selects the diagonal "offset" of "dim1" and "dim2".
+static Diagonal getDiagonal(Call &op) {
   Tensor x = op.self();
   Emitter &emitter = op.emitter();
   Dims order = x.allDims();
@@ -168,9 +191,23 @@ static Datum diagonal(Call &op) {
   Tensor steps =
       iota(emitter,
            SymInt::max(SymInt::min(x.size(-2) - row, x.size(-1) - column), 0));
-  return gather(
-      x, x.rank() - 2,
-      {steps + fromSize(emitter, row), steps + fromSize(emitter, column)});
+  return {order,
+          x.rank() - 2,
+          {steps + fromSize(emitter, row), steps + fromSize(emitter, column)}};
+}
+
+static Datum diagonal(Call &op) {
+  auto [order, dim, indices] = getDiagonal(op);
+  return gather(permute(op.self(), order), dim, indices);
+}
+
+static Datum diagonalScatter(Call &op) {
+  auto [order, dim, indices] = getDiagonal(op);
+  Tensor x = permute(op.self(), order);
+  Tensor update = conform(convert(op["src"].tensor(), x.dtype),
+                          gather(x, dim, indices).shape);
+  return permute(scatter(x, dim, indices, update),
+                 Dims(invertPermutationVector(order)));
 }
 
 void addIndexingRules(Registry &rules) {
@@ -188,6 +225,7 @@ void addIndexingRules(Registry &rules) {
   rules.lower("flip", flip);
   rules.lower("unfold", unfold);
   rules.lower("diagonal", diagonal);
+  rules.lower("diagonal_scatter", diagonalScatter);
 }
 
 } // namespace mlir::linstock::torch

@@ -59,12 +59,22 @@ static Values linear(Rewrite &op) {
 }
 
 /// `beta * self + alpha * (a @ b)`. If `beta` is 0, a NaN in `self` is ignored.
-static Values addProduct(Rewrite &op, StringRef a, StringRef b) {
+static Values addProduct(Rewrite &op, StringRef a, StringRef b,
+                         bool sumsBatch = false) {
+  // Beside integers, eager truncates a factor.
+  auto factor = [&](StringRef name) -> Argument {
+    if (getCategory(op.self().dtype) == Category::Integer &&
+        isFloating(op[name].tensor().dtype))
+      return static_cast<int64_t>(op[name].real());
+    return op.value(name);
+  };
   Value y = op.call("matmul", {op.widened(a), op.widened(b)});
+  if (sumsBatch)
+    y = op.call("sum.dim_IntList", {y, Arguments(1, 0)});
   if (getConstant(op["alpha"].tensor()) != 1)
-    y = op.call("mul.Scalar", {y, op.value("alpha")});
+    y = op.call("mul.Scalar", {y, factor("alpha")});
   if (getConstant(op["beta"].tensor()) != 0)
-    y = op.call("add.Tensor", {y, op.value("self"), op.value("beta")});
+    y = op.call("add.Tensor", {y, op.value("self"), factor("beta")});
   return {op.convert(y, op.self().dtype)};
 }
 
@@ -142,6 +152,9 @@ void addProductRules(Registry &rules) {
   rules.decompose("linear", linear);
   rules.decompose("addmm",
                   [](Rewrite &op) { return addProduct(op, "mat1", "mat2"); });
+  rules.decompose("addbmm", [](Rewrite &op) {
+    return addProduct(op, "batch1", "batch2", /*sumsBatch=*/true);
+  });
   rules.decompose("baddbmm", [](Rewrite &op) {
     return addProduct(op, "batch1", "batch2");
   });

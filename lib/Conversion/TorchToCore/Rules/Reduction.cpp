@@ -1,6 +1,7 @@
 // Reductions and scans.
 
-#include "Conversion/TorchToCore/Registry.h"
+#include "Conversion/TorchToCore/Bits.h"
+#include "Conversion/TorchToCore/Series.h"
 
 namespace mlir::linstock::torch {
 
@@ -40,6 +41,30 @@ static Datum runningExtreme(Call &op) {
   Tensor records = where(isRecord, iota(op.emitter(), x.shape, op.dim()), 0);
   return List{convert(value, op.self().dtype),
               scan(records, Combiner::Max, op.dim())};
+}
+
+/// Each sum is kept relative to the running maximum, so that none overflows or
+/// vanishes, and covers twice as many elements after each step.
+static Datum runningLogSumExp(Call &op) {
+  Emitter &emitter = op.emitter();
+  Tensor x = widen(op.self());
+  if (!isFloating(x.dtype))
+    refuse("it needs a floating-point dtype");
+  Tensor peak = scan(x, Combiner::Max, op.dim());
+  auto relative = [&](const Tensor &y) {
+    return where(y == peak, 1, exponential(y - peak));
+  };
+  Tensor sum = relative(x);
+  SymInt length = x.size(op.dim());
+  for (int step : llvm::seq(countHalvings(emitter, length - 1))) {
+    Tensor source = iota(emitter, length) - std::ldexp(1, step);
+    auto earlier = [&](const Tensor &y) {
+      return gather(y, op.dim(), maximum(source, 0));
+    };
+    sum = sum + where(broadcast(source >= 0, x.shape, {op.dim()}),
+                      earlier(sum) * relative(earlier(peak)), 0);
+  }
+  return convert(peak + logarithm(sum), op.self().dtype);
 }
 
 /// The sum of `x` over the reduced dimensions, and how many terms it has.
@@ -145,6 +170,7 @@ void addReductionRules(Registry &rules) {
   rules.lower("cumprod", runningTotal<Product>);
   rules.lower("cummax", runningExtreme<Max>);
   rules.lower("cummin", runningExtreme<Min>);
+  rules.lower("logcumsumexp _logcumsumexp", runningLogSumExp);
   rules.decompose("mean mean.dim", mean);
   rules.decompose("var_mean.correction", varianceAndMean);
   rules.decompose("var.correction", [](Rewrite &op) -> Values {

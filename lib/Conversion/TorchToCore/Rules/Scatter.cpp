@@ -2,6 +2,7 @@
 
 #include "Conversion/TorchToCore/Indices.h"
 #include "Conversion/TorchToCore/Registry.h"
+#include "Conversion/TorchToCore/Sorting.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -85,25 +86,6 @@ static Datum maskedScatter(Call &op) {
                op.self());
 }
 
-/// Writes one slice of `source` along "dim" for each element of "index".
-static Tensor writeSlices(Call &op, const Tensor &source,
-                          std::optional<Combiner> combiner) {
-  Tensor x = atLeast1d(op.self()), index = op["index"].tensor();
-  index = checkIndex(reshape(index, {index.numel()}), x.size(op.dim()),
-                     core::indexError);
-  Shape shape = x.shape;
-  shape[op.dim()] = index.numel();
-  Tensor slices = conform(atLeast1d(source), shape);
-  return reshape(write(x, op.dim(), index, slices, combiner), op.self().shape);
-}
-
-static Datum indexAdd(Call &op) {
-  Tensor source = op["source"].tensor(), alpha = op["alpha"].tensor();
-  if (getConstant(alpha) != 1)
-    source = widen(source) * widen(convert(alpha, source.dtype));
-  return writeSlices(op, source, Combiner::Sum);
-}
-
 namespace {
 
 /// The operands of `torch.scatter` and its kin.
@@ -136,8 +118,10 @@ static Combiner getCombiner(StringRef name) {
     return Combiner::Sum;
   if (name == "multiply" || name == "prod")
     return Combiner::Product;
-  if (name == "amax" || name == "amin")
-    return name == "amax" ? Combiner::Max : Combiner::Min;
+  if (name == "amax" || name == "max")
+    return Combiner::Max;
+  if (name == "amin" || name == "min")
+    return Combiner::Min;
   refuse("'" + name + "' is not a reduction");
 }
 
@@ -150,35 +134,121 @@ static Tensor divideByCount(const Tensor &total, const Tensor &count) {
   return where(quotient * count > whole, quotient - 1, quotient);
 }
 
-static Tensor scatterElements(Call &op, StringRef reduction) {
-  if (op["index"].tensor().numel() == 0)
-    return op.self();
-  auto [x, source, indices] = Elements(op);
+/// A `scatter` by one of PyTorch's named reductions, or else an assignment.
+static Tensor reduceInto(Call &op, int64_t dim, ArrayRef<Tensor> indices,
+                         const Tensor &source, StringRef reduction) {
+  Tensor x = atLeast1d(op.self());
   if (reduction.empty())
-    return reshape(scatter(x, 0, indices, source), op.self().shape);
+    return reshape(scatter(x, dim, indices, source), op.self().shape);
 
   Emitter &emitter = op.emitter();
   Combiner combiner = getCombiner(reduction);
   bool includesSelf = !op.has("include_self") || op["include_self"].flag();
   Tensor result = widen(x);
   if (!includesSelf)
-    result =
-        scatter(result, 0, indices, identity(emitter, result.dtype, combiner));
-  result = scatter(result, 0, indices, widen(source), combiner);
+    result = scatter(result, dim, indices,
+                     identity(emitter, result.dtype, combiner));
+  result = scatter(result, dim, indices, widen(source), combiner);
   if (reduction == "mean") {
     Tensor count =
-        scatter(broadcast(fromSize(emitter, includesSelf ? 1 : 0), x.shape), 0,
-                indices, fromSize(emitter, 1), Combiner::Sum);
+        scatter(broadcast(fromSize(emitter, includesSelf ? 1 : 0), x.shape),
+                dim, indices, fromSize(emitter, 1), Combiner::Sum);
     result = divideByCount(result, maximum(count, 1));
   }
   return reshape(convert(result, x.dtype), op.self().shape);
 }
 
+static Tensor scatterElements(Call &op, StringRef reduction) {
+  if (op["index"].tensor().numel() == 0)
+    return op.self();
+  Elements elements(op);
+  return reduceInto(op, 0, elements.indices, elements.source, reduction);
+}
+
+/// Writes one slice of `source` along "dim" for each element of "index".
+static Tensor writeSlices(Call &op, const Tensor &source, StringRef reduction) {
+  Tensor index = op["index"].tensor();
+  index = checkIndex(reshape(index, {index.numel()}), op.self().size(op.dim()),
+                     core::indexError);
+  Shape shape = atLeast1d(op.self()).shape;
+  shape[op.dim()] = index.numel();
+  return reduceInto(op, op.dim(), index, conform(atLeast1d(source), shape),
+                    reduction);
+}
+
+static Datum indexAdd(Call &op) {
+  Tensor source = op["source"].tensor(), alpha = op["alpha"].tensor();
+  if (getConstant(alpha) != 1)
+    source = widen(source) * widen(convert(alpha, source.dtype));
+  return writeSlices(op, source, "sum");
+}
+
+static Datum put(Call &op) {
+  Tensor x = op.self(), index = op["index"].tensor();
+  index = checkIndex(index, x.numel(), core::indexError, /*wraps=*/true);
+  Tensor result = write(
+      reshape(x, {x.numel()}), 0, reshape(index, {index.numel()}),
+      reshape(op["source"].tensor(), {index.numel()}),
+      op["accumulate"].flag() ? std::optional(Combiner::Sum) : std::nullopt);
+  return reshape(result, x.shape);
+}
+
+/// Reduces runs of elements along "axis", which "lengths" or "offsets" give.
+static Datum reduceSegments(Call &op) {
+  Emitter &emitter = op.emitter();
+  Tensor data = op["data"].tensor();
+  if (!isFloating(data.dtype))
+    refuse("it needs a floating-point dtype");
+  int64_t axis = data.wrap(op["axis"].integer());
+  bool hasOffsets = op.has("offsets");
+  Tensor given = op[hasOffsets ? "offsets" : "lengths"].tensor();
+  if (given.rank() != axis + 1)
+    refuse("its axis must be the last dimension of the lengths or offsets");
+  Tensor bounds = asRows(convert(given, DType::Int64));
+  SymInt rows = bounds.shape[0], length = data.size(axis);
+  if (!hasOffsets)
+    bounds =
+        scan(pad(bounds, {1}, {0}, fromSize(emitter, 0)), Combiner::Sum, 1);
+  SymInt count = bounds.shape[1] - 1;
+  Tensor lengths = slice(bounds, 1, 1, count) - slice(bounds, 1, 0, count);
+  if (!hasOffsets && !op["unsafe"].flag()) {
+    check(lengths >= 0, core::runtimeError, "a length must not be negative");
+    check(slice(bounds, 1, count, 1) == fromSize(emitter, length),
+          core::runtimeError, "the lengths must add up to the axis's size");
+  }
+
+  StringRef name = op["reduce"].string();
+  Combiner combiner = getCombiner(name);
+  SymInt inner = SymInt::product(ArrayRef(data.shape).drop_front(axis + 1));
+  Tensor x = reshape(widen(data), {rows, length, inner});
+  Tensor initial = op.has("initial") ? convert(op["initial"].tensor(), x.dtype)
+                                     : identity(emitter, x.dtype, combiner);
+  // A first and a last segment take the elements that are in no other.
+  Shape places{rows, length};
+  Tensor segments =
+      searchRows(bounds, iota(emitter, places, 1), /*after=*/true);
+  Tensor result = scatter(broadcast(initial, {rows, count + 2, inner}), 0,
+                          {iota(emitter, places, 0), segments}, x, combiner);
+  result = slice(result, 1, 1, count);
+  if (name == "mean")
+    result = divideByCount(
+        result, reshape(op.has("initial") ? maximum(lengths, 1) : lengths,
+                        {rows, count, 1}));
+  Shape shape = data.shape;
+  shape[axis] = count;
+  return reshape(convert(result, data.dtype), shape);
+}
+
 void addScatterRules(Registry &rules) {
   rules.lower("index_put index_put.hacked_twin _unsafe_index_put", indexPut);
   rules.lower("index_copy", [](Call &op) {
-    return writeSlices(op, op["source"].tensor(), std::nullopt);
+    return writeSlices(op, op["source"].tensor(), "");
   });
+  rules.lower("index_reduce", [](Call &op) {
+    return writeSlices(op, op["source"].tensor(), op["reduce"].string());
+  });
+  rules.lower("put", put);
+  rules.lower("segment_reduce", reduceSegments);
   rules.lower("masked_scatter", maskedScatter);
   rules.lower("index_add", indexAdd);
   rules.lower("scatter.src scatter.value",

@@ -1,107 +1,135 @@
-// Stable sorting, built from scans and scatters.
+// Sorting, and choosing elements by their rank.
 
 #include "Conversion/TorchToCore/Registry.h"
+#include "Conversion/TorchToCore/Sorting.h"
 
 namespace mlir::linstock::torch {
 
-/// The longest row that is sorted by comparing every pair.
-constexpr int64_t longestCountedRow = 512;
-constexpr unsigned digitBits = 4;
+namespace {
 
-/// Signed integers in the order of `input`: NaN is greatest, and zeros are
-/// equal.
-static Tensor sortKeys(const Tensor &input) {
-  DType dtype = getBitWidth(input.dtype) > 32 ? DType::Int64 : DType::Int32;
-  if (!isFloating(input.dtype))
-    return convert(input, dtype);
-  Emitter &emitter = *input.emitter;
-  Tensor x = widen(input), greatest = identity(emitter, dtype, Combiner::Min);
-  Tensor bits{&emitter,
-              emitter.create<arith::BitcastOp>(emitter.getType(dtype, x.shape),
-                                               x.value),
-              dtype, x.shape};
-  return where(isNaN(x), greatest, where(bits < 0, -(bits & greatest), bits));
-}
-
-/// Moves each element of a matrix to the column that `places` gives.
-static Tensor moveTo(const Tensor &x, const Tensor &places) {
-  return scatter(x, 0, {iota(*x.emitter, x.shape, 0), places}, x);
-}
-
-static Tensor takeFrom(const Tensor &x, const Tensor &places) {
-  return gather(x, 0, {iota(*x.emitter, places.shape, 0), places});
-}
-
-/// A key's place is the number of keys that come before it.
-static Tensor orderByCounting(const Tensor &keys) {
-  Emitter &emitter = *keys.emitter;
-  Shape pairs{keys.shape[0], keys.shape[1], keys.shape[1]};
-  Tensor key = broadcast(keys, pairs, {0, 1}),
-         other = broadcast(keys, pairs, {0, 2});
-  Tensor isEarlier = iota(emitter, pairs, 2) < iota(emitter, pairs, 1);
-  Tensor precedes = (other < key) | ((other == key) & isEarlier);
-  Tensor places = reduce(convert(precedes, DType::Int32), Combiner::Sum, {2},
-                         /*keepDims=*/false);
-  return moveTo(iota(emitter, keys.shape, 1), convert(places, DType::Int64));
-}
-
-/// A radix sort, from the lowest digit up.
-static Tensor orderByDigits(const Tensor &keys) {
-  Emitter &emitter = *keys.emitter;
-  constexpr int64_t radix = 1 << digitBits;
-  const SymInt &rows = keys.shape[0], &length = keys.shape[1];
-  Shape table{rows, radix, length};
-  Tensor columns = iota(emitter, keys.shape, 1), order = columns;
-  Tensor rest = keys ^ identity(emitter, keys.dtype, Combiner::Max);
-  for (unsigned done = 0; done < getBitWidth(keys.dtype); done += digitBits) {
-    Tensor digits = convert(rest & (radix - 1), DType::Int64);
-    // A running count over (digit, column) reaches each key at its new place.
-    Tensor marks = broadcast(digits, table, {0, 2}) == iota(emitter, table, 1);
-    Tensor counts =
-        scan(reshape(convert(marks, DType::Int64), {rows, length * radix}),
-             Combiner::Sum, 1);
-    Tensor places =
-        takeFrom(counts, digits * fromSize(emitter, length) + columns) - 1;
-    order = moveTo(order, places);
-    rest = moveTo(apply<arith::ShRUIOp>(rest, digitBits), places);
+/// A tensor that is sorted along one dimension, as the rows of a matrix.
+class Sorted {
+public:
+  Sorted(const Tensor &x, int64_t dim, bool descends = false)
+      : shape(x.shape), dim(dim), swapped(x.allDims()) {
+    if (x.rank() > 0)
+      std::swap(swapped[dim], swapped.back());
+    rows = asRows(permute(x, swapped));
+    order = sortOrder(rows, descends);
   }
-  return order;
+
+  Tensor values() const { return takeFrom(rows, order); }
+  const SymInt &length() const { return rows.shape[1]; }
+  /// How many elements of each row are not NaN, and so come first.
+  Tensor countNumbers() const {
+    return reduce(convert(~isNaN(rows), DType::Int64), Combiner::Sum, {1},
+                  /*keepDims=*/true);
+  }
+
+  /// The first elements, and where they came from.
+  List first(const SymInt &count) const {
+    return restore(slice(order, 1, 0, count), /*keepDim=*/true);
+  }
+  /// Likewise the element at each row's `place`.
+  List at(const Tensor &place, bool keepDim) const {
+    return restore(takeFrom(order, broadcast(place, {rows.shape[0], 1})),
+                   keepDim);
+  }
+
+private:
+  List restore(const Tensor &columns, bool keepDim) const {
+    if (shape.empty())
+      return {reshape(rows, {}), fromSize(*rows.emitter, 0)};
+    Shape result = shape;
+    result[dim] = columns.shape[1];
+    Shape unpermuted = result;
+    std::swap(unpermuted[dim], unpermuted.back());
+    if (!keepDim)
+      result.erase(result.begin() + dim);
+    auto arrange = [&](const Tensor &x) {
+      return reshape(permute(reshape(x, unpermuted), swapped), result);
+    };
+    return {arrange(takeFrom(rows, columns)), arrange(columns)};
+  }
+
+  Shape shape;
+  int64_t dim;
+  Dims swapped;
+  Tensor rows, order;
+};
+
+} // namespace
+
+/// The operand "k", which must be from `least` to the size of "dim".
+static SymInt getRank(Call &op, int64_t least) {
+  Emitter &emitter = op.emitter();
+  SymInt k = op["k"].size();
+  emitter.require(emitter.combine<arith::AndIOp>(
+                      emitter.isAtLeast(k, least),
+                      emitter.isAtLeast(op.self().size(op.dim()), k)),
+                  core::runtimeError, "k is out of range");
+  return k;
 }
 
-/// The first `count` elements along "dim" once sorted, and where they came
-/// from.
-static List sorted(Call &op, bool descends, const SymInt &count) {
-  Tensor x = op.self();
-  Emitter &emitter = op.emitter();
-  emitter.require(emitter.combine<arith::AndIOp>(
-                      emitter.isAtLeast(count, 0),
-                      emitter.isAtLeast(x.size(op.dim()), count)),
-                  core::runtimeError, "k is out of range");
-  if (x.rank() == 0)
-    return {x, fromSize(emitter, 0)};
-  Dims swapped = x.allDims();
-  std::swap(swapped[op.dim()], swapped.back());
-  x = permute(x, swapped);
-  Shape shape = x.shape;
-  SymInt length = std::exchange(shape.back(), count);
-  x = reshape(x, {SymInt::product(ArrayRef(shape).drop_back()), length});
+static Sorted sortToChoose(const Tensor &x, int64_t dim) {
+  x.emitter->require(x.emitter->isAtLeast(x.size(dim), 1), core::indexError,
+                     "an empty dimension has no element to choose");
+  return {x, dim};
+}
 
-  Tensor keys = descends ? ~sortKeys(x) : sortKeys(x);
-  Tensor order = SymInt(longestCountedRow).isAtLeast(length)
-                     ? orderByCounting(keys)
-                     : orderByDigits(keys);
-  order = slice(order, 1, 0, count);
-  return {permute(reshape(takeFrom(x, order), shape), swapped),
-          permute(reshape(order, shape), swapped)};
+/// The lower middle element. Unless it `ignoresNaN`, the first NaN, if any.
+static List middleOf(const Tensor &x, int64_t dim, bool keepDim,
+                     bool ignoresNaN) {
+  Sorted sorted = sortToChoose(x, dim);
+  Tensor length = fromSize(*x.emitter, sorted.length());
+  Tensor numbers = sorted.countNumbers();
+  Tensor middle =
+      apply<arith::ShRUIOp>(where(numbers == 0, length, numbers) - 1, 1);
+  return sorted.at(
+      ignoresNaN ? middle : where(numbers < length, numbers, middle), keepDim);
+}
+
+template <bool ignoresNaN>
+static Datum median(Call &op) {
+  Tensor x = op.self();
+  if (op.has("dim"))
+    return middleOf(x, op.dim(), op.keepsDims(), ignoresNaN);
+  if (x.numel() == 0 && isFloating(x.dtype))
+    return constant(op.emitter(), x.dtype, NAN);
+  if (x.numel() == 0) // Eager converts a NaN.
+    return identity(op.emitter(), x.dtype, Combiner::Max);
+  return middleOf(reshape(x, {x.numel()}), 0, /*keepDim=*/false, ignoresNaN)[0];
+}
+
+/// The end of the first of the longest runs of equal elements.
+static Datum mode(Call &op) {
+  Sorted sorted = sortToChoose(op.self(), op.dim());
+  Tensor values = sorted.values(), places = iota(op.emitter(), values.shape, 1);
+  Tensor startsRun = values != takeFrom(values, maximum(places - 1, 0));
+  Tensor run = places - scan(where(startsRun, places, 0), Combiner::Max, 1);
+  Tensor longest = reduce(run, Combiner::Max, {1}, /*keepDims=*/true);
+  Tensor ends =
+      where(run == longest, places, fromSize(op.emitter(), sorted.length()));
+  return sorted.at(reduce(ends, Combiner::Min, {1}, /*keepDims=*/true),
+                   op.keepsDims());
 }
 
 void addSortRules(Registry &rules) {
   rules.lower("sort sort.stable", [](Call &op) {
-    return sorted(op, op["descending"].flag(), op.self().size(op.dim()));
+    Sorted sorted(op.self(), op.dim(), op["descending"].flag());
+    return sorted.first(sorted.length());
   });
   rules.lower("topk", [](Call &op) {
-    return sorted(op, op["largest"].flag(), op["k"].size());
+    return Sorted(op.self(), op.dim(), op["largest"].flag())
+        .first(getRank(op, 0));
   });
+  rules.lower("kthvalue", [](Call &op) {
+    Tensor place = fromSize(op.emitter(), getRank(op, 1) - 1);
+    return Sorted(op.self(), op.dim()).at(place, op.keepsDims());
+  });
+  rules.lower("median median.dim", median<false>);
+  rules.lower("nanmedian nanmedian.dim", median<true>);
+  rules.lower("mode", mode);
 }
 
 } // namespace mlir::linstock::torch

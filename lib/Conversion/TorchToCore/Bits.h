@@ -1,0 +1,40 @@
+#ifndef LINSTOCK_CONVERSION_TORCHTOCORE_BITS_H
+#define LINSTOCK_CONVERSION_TORCHTOCORE_BITS_H
+
+#include "Conversion/TorchToCore/Arithmetic.h"
+
+namespace mlir::linstock::torch {
+
+/// The same bits as another dtype, which must be as wide.
+inline Tensor bitcast(const Tensor &x, DType dtype) {
+  Type type = x.emitter->getType(dtype, x.shape);
+  Value value = type == x.value.getType()
+                    ? x.value
+                    : x.emitter->create<arith::BitcastOp>(type, x.value);
+  return {x.emitter, value, dtype, x.shape};
+}
+
+/// The bits of each element as an integer, which is signed unless it is a byte.
+inline Tensor getBits(const Tensor &x) {
+  using enum DType;
+  unsigned width = getBitWidth(x.dtype);
+  if (width <= 8)
+    return convert(x, UInt8);
+  return bitcast(x, width == 16 ? Int16 : width == 32 ? Int32 : Int64);
+}
+
+/// How many halvings are enough to bring `size` to 0. With no bound on it, that
+/// is 32, and a check.
+inline int countHalvings(Emitter &emitter, const SymInt &size) {
+  int count = 0;
+  auto largest = [&] { return SymInt((int64_t{1} << count) - 1); };
+  while (count < 32 && !largest().isAtLeast(size))
+    ++count;
+  emitter.require(emitter.isAtLeast(largest(), size), core::valueError,
+                  "this dimension must have fewer than 2^32 elements");
+  return count;
+}
+
+} // namespace mlir::linstock::torch
+
+#endif // LINSTOCK_CONVERSION_TORCHTOCORE_BITS_H

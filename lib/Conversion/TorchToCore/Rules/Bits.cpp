@@ -1,0 +1,110 @@
+// Operators that depend on how numbers are represented.
+
+#include "Conversion/TorchToCore/Bits.h"
+
+#include "Conversion/TorchToCore/Registry.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlir::linstock::torch {
+
+/// `x.view(dtype)`. Every target is little-endian.
+static Datum viewAs(Call &op) {
+  Emitter &emitter = op.emitter();
+  DType dtype = op.dtypeOr(op.self().dtype);
+  Tensor bits = getBits(op.self());
+  DType target = getBits(constant(emitter, dtype, 0.0)).dtype;
+  unsigned from = getBitWidth(bits.dtype), to = getBitWidth(target);
+  if (from != to) {
+    if (bits.rank() == 0)
+      refuse("a 0-d tensor can't be viewed as a dtype of another width");
+    DType wide = from > to ? bits.dtype : target;
+    int64_t count = std::max(from, to) / std::min(from, to);
+    Tensor shifts = convert(iota(emitter, count), wide) * std::min(from, to);
+    Shape shape = bits.shape, parts = bits.shape;
+    if (from > to) {
+      parts.push_back(1);
+      shape.back() *= count;
+      bits =
+          reshape(apply<arith::ShRUIOp>(reshape(bits, parts), shifts), shape);
+    } else {
+      parts.back() = parts.back().floorDiv(count);
+      parts.push_back(count);
+      bits = convert(reshape(bits, parts), wide) & (std::ldexp(1, from) - 1);
+      bits = reduce(apply<arith::ShLIOp>(bits, shifts), Combiner::Sum,
+                    {bits.rank() - 1}, /*keepDims=*/false);
+    }
+  }
+  bits = convert(bits, target);
+  return isFloating(dtype) ? bitcast(bits, dtype) : convert(bits, dtype);
+}
+
+/// Floats of one sign are in the order of their bits.
+static Datum nextAfter(Call &op) {
+  DType dtype = resultType({op.self(), op["other"].tensor()});
+  if (!isFloating(dtype))
+    refuse("it needs a floating-point dtype");
+  Tensor x = convert(op.self(), dtype),
+         y = convert(op["other"].tensor(), dtype);
+  Tensor from = getBits(x), to = getBits(y);
+  Tensor signBit = identity(op.emitter(), from.dtype, Combiner::Max);
+  Tensor next = where(x == 0, (to & signBit) | 1,
+                      where((x < y) ^ (x < 0), from + 1, from - 1));
+  return bitcast(where(isNaN(x), from, where(isNaN(y) | (x == y), to, next)),
+                 dtype);
+}
+
+static Datum splitExponent(Call &op) {
+  constexpr double mantissaBits = 52, exponentOfHalf = 1022;
+  Tensor x = convert(op.self(), DType::Float64), size = apply<math::AbsFOp>(x);
+  Tensor isDenormal = size < std::numeric_limits<double>::min();
+  Tensor bits = getBits(where(isDenormal, x * 0x1p64, x));
+  Tensor exponent =
+      (apply<arith::ShRUIOp>(bits, mantissaBits) & 0x7FF) - exponentOfHalf;
+  Tensor mantissa = bitcast(bits - apply<arith::ShLIOp>(exponent, mantissaBits),
+                            DType::Float64);
+  exponent = where(isDenormal, exponent - 64, exponent);
+  Tensor isOrdinary = (size > 0) & (size < INFINITY);
+  return List{convert(where(isOrdinary, mantissa, x), op.self().dtype),
+              convert(where(isOrdinary, exponent, 0), DType::Int32)};
+}
+
+static Datum scaleByExponent(Call &op) {
+  Tensor x = op.self(), exponent = op["other"].tensor();
+  DType dtype = resultType({x, exponent});
+  dtype = isFloating(dtype) ? dtype : DType::Float32;
+  if (isFloating(exponent.dtype) || !isFloating(x.dtype)) {
+    DType compute = getComputeType(dtype);
+    return convert(convert(x, compute) *
+                       apply<math::Exp2Op>(convert(exponent, compute)),
+                   dtype);
+  }
+  // In three steps, as the power alone may be out of range.
+  Tensor whole = maximum(minimum(convert(exponent, DType::Float64), 3e3), -3e3);
+  Tensor third = apply<math::TruncOp>(whole / 3);
+  Tensor step = apply<math::Exp2Op>(third);
+  return convert(convert(x, DType::Float64) * step * step *
+                     apply<math::Exp2Op>(whole - 2 * third),
+                 dtype);
+}
+
+static Datum roundToDecimals(Call &op) {
+  Tensor x = widen(op.self());
+  if (!isFloating(x.dtype))
+    return x;
+  double decimals = op["decimals"].real();
+  double scale = std::pow(10, std::abs(decimals));
+  return convert(decimals < 0 ? apply<math::RoundEvenOp>(x / scale) * scale
+                              : apply<math::RoundEvenOp>(x * scale) / scale,
+                 op.self().dtype);
+}
+
+void addBitsRules(Registry &rules) {
+  rules.lower("view.dtype", viewAs);
+  rules.lower("nextafter", nextAfter);
+  rules.lower("frexp.Tensor", splitExponent);
+  rules.lower("ldexp.Tensor", scaleByExponent);
+  rules.lower("round.decimals", roundToDecimals);
+}
+
+} // namespace mlir::linstock::torch

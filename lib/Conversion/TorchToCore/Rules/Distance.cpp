@@ -1,0 +1,66 @@
+// Distances between every pair of points.
+
+#include "Conversion/TorchToCore/Series.h"
+
+namespace mlir::linstock::torch {
+
+/// How far apart each row of `a` is from each row of `b`, by coordinate.
+static Tensor getGaps(const Tensor &a, const Tensor &b) {
+  if (a.rank() < 2 || b.rank() < 2 || !isFloating(a.dtype))
+    refuse("it needs matrices of a floating-point dtype");
+  Shape down = a.shape, across = b.shape;
+  across.back() = down.back();
+  Tensor others = conform(b, across);
+  down.insert(down.end() - 1, 1);
+  across.insert(across.end() - 2, 1);
+  return absolute(reshape(widen(a), down) - reshape(widen(others), across));
+}
+
+/// The `p`-norm along the last dimension of `gaps`.
+static Tensor getNorm(const Tensor &gaps, double p) {
+  auto total = [&](const Tensor &terms, Combiner combiner = Combiner::Sum) {
+    return reduce(terms, combiner, {gaps.rank() - 1}, /*keepDims=*/false);
+  };
+  if (p == 0)
+    return total(minimum(apply<math::CeilOp>(gaps), 1));
+  if (p == 1)
+    return total(gaps);
+  if (p == 2)
+    return apply<math::SqrtOp>(total(gaps * gaps));
+  if (p == INFINITY)
+    return maximum(total(gaps, Combiner::Max), 0);
+  return apply<math::PowFOp>(total(apply<math::PowFOp>(gaps, p)), 1 / p);
+}
+
+static Datum crossDistances(Call &op) {
+  Tensor a = op["x1"].tensor(), gaps = getGaps(a, op["x2"].tensor());
+  double p = op["p"].real();
+  if (p == INFINITY) // Here alone, eager's maximum skips NaN.
+    gaps = where(isNaN(gaps), 0, gaps);
+  return convert(getNorm(gaps, p), a.dtype);
+}
+
+/// The distances above the diagonal, row by row.
+static Datum pairDistances(Call &op) {
+  Emitter &emitter = op.emitter();
+  Tensor x = op.self();
+  if (x.rank() != 2)
+    refuse("it needs a matrix");
+  Tensor all = convert(getNorm(getGaps(x, x), op["p"].real()), x.dtype);
+  const SymInt &points = x.shape[0];
+  SymInt count = (points * (points - 1)).floorDiv(2);
+  Tensor i = iota(emitter, all.shape, 0), j = iota(emitter, all.shape, 1);
+  Tensor skipped = apply<arith::ShRUIOp>((i + 1) * (i + 2), 1);
+  // One place past the end takes all the others.
+  Tensor places = where(i < j, i * fromSize(emitter, points) + j - skipped,
+                        fromSize(emitter, count));
+  Tensor zeros = broadcast(constant(emitter, x.dtype, 0.0), {count + 1});
+  return slice(scatter(zeros, 0, places, all), 0, 0, count);
+}
+
+void addDistanceRules(Registry &rules) {
+  rules.lower("_cdist_forward", crossDistances);
+  rules.lower("_pdist_forward", pairDistances);
+}
+
+} // namespace mlir::linstock::torch

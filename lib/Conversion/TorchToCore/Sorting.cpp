@@ -1,0 +1,97 @@
+#include "Conversion/TorchToCore/Sorting.h"
+
+#include "Conversion/TorchToCore/Bits.h"
+
+namespace mlir::linstock::torch {
+
+/// The longest row that is sorted by comparing every pair.
+constexpr int64_t longestCountedRow = 512;
+constexpr unsigned digitBits = 4;
+
+/// Signed integers in the order of `input`: NaN is greatest, and zeros are
+/// equal.
+static Tensor sortKeys(const Tensor &input) {
+  DType dtype = getBitWidth(input.dtype) > 32 ? DType::Int64 : DType::Int32;
+  if (!isFloating(input.dtype))
+    return convert(input, dtype);
+  Tensor x = widen(input), bits = getBits(x);
+  Tensor greatest = identity(*x.emitter, dtype, Combiner::Min);
+  return where(isNaN(x), greatest, where(bits < 0, -(bits & greatest), bits));
+}
+
+/// Moves each element of a matrix to the column that `places` gives.
+static Tensor moveTo(const Tensor &x, const Tensor &places) {
+  return scatter(x, 0, {iota(*x.emitter, x.shape, 0), places}, x);
+}
+
+Tensor asRows(const Tensor &x) {
+  ArrayRef<SymInt> outer = ArrayRef(x.shape).drop_back(x.rank() ? 1 : 0);
+  return reshape(x, {SymInt::product(outer), x.size(-1)});
+}
+
+Tensor takeFrom(const Tensor &rows, const Tensor &places) {
+  return gather(rows, 0, {iota(*rows.emitter, places.shape, 0), places});
+}
+
+/// A key's place is the number of keys that come before it.
+static Tensor orderByCounting(const Tensor &keys) {
+  Emitter &emitter = *keys.emitter;
+  Shape pairs{keys.shape[0], keys.shape[1], keys.shape[1]};
+  Tensor key = broadcast(keys, pairs, {0, 1}),
+         other = broadcast(keys, pairs, {0, 2});
+  Tensor isEarlier = iota(emitter, pairs, 2) < iota(emitter, pairs, 1);
+  Tensor precedes = (other < key) | ((other == key) & isEarlier);
+  Tensor places = reduce(convert(precedes, DType::Int32), Combiner::Sum, {2},
+                         /*keepDims=*/false);
+  return moveTo(iota(emitter, keys.shape, 1), convert(places, DType::Int64));
+}
+
+/// A radix sort, from the lowest digit up.
+static Tensor orderByDigits(const Tensor &keys) {
+  Emitter &emitter = *keys.emitter;
+  constexpr int64_t radix = 1 << digitBits;
+  const SymInt &rows = keys.shape[0], &length = keys.shape[1];
+  Shape table{rows, radix, length};
+  Tensor columns = iota(emitter, keys.shape, 1), order = columns;
+  Tensor rest = keys ^ identity(emitter, keys.dtype, Combiner::Max);
+  for (unsigned done = 0; done < getBitWidth(keys.dtype); done += digitBits) {
+    Tensor digits = convert(rest & (radix - 1), DType::Int64);
+    // A running count over (digit, column) reaches each key at its new place.
+    Tensor marks = broadcast(digits, table, {0, 2}) == iota(emitter, table, 1);
+    Tensor counts =
+        scan(reshape(convert(marks, DType::Int64), {rows, length * radix}),
+             Combiner::Sum, 1);
+    Tensor places =
+        takeFrom(counts, digits * fromSize(emitter, length) + columns) - 1;
+    order = moveTo(order, places);
+    rest = moveTo(apply<arith::ShRUIOp>(rest, digitBits), places);
+  }
+  return order;
+}
+
+Tensor sortOrder(const Tensor &rows, bool descends) {
+  Tensor keys = descends ? ~sortKeys(rows) : sortKeys(rows);
+  return SymInt(longestCountedRow).isAtLeast(rows.shape[1])
+             ? orderByCounting(keys)
+             : orderByDigits(keys);
+}
+
+/// Probes where eager does, so that it agrees on rows with NaN too.
+Tensor searchRows(const Tensor &sorted, const Tensor &values, bool after) {
+  Emitter &emitter = *sorted.emitter;
+  const SymInt &length = sorted.shape[1];
+  // The extra column is for the searches that have ended past the last.
+  Tensor rows = pad(sorted, {0}, {1}, constant(emitter, sorted.dtype, 0.0));
+  Tensor low = broadcast(fromSize(emitter, 0), values.shape);
+  Tensor high = broadcast(fromSize(emitter, length), values.shape);
+  for (int step = countHalvings(emitter, length); step > 0; --step) {
+    Tensor middle = apply<arith::ShRUIOp>(low + high, 1);
+    Tensor probe = takeFrom(rows, middle);
+    Tensor isLeft = (after ? probe > values : probe >= values) | (low == high);
+    low = where(isLeft, low, middle + 1);
+    high = where(isLeft, middle, high);
+  }
+  return low;
+}
+
+} // namespace mlir::linstock::torch
