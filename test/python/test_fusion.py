@@ -36,6 +36,15 @@ def test_sums_of_any_length_are_as_accurate_as_eagers():
     )
 
 
+def test_rows_that_are_whole_pages_apart():
+    def product(x, up, down):
+        hidden = (x @ up).relu()
+        return hidden @ down, hidden.flatten().cumsum(0), hidden[hidden[:, 0].long() % 13]
+
+    shapes = (13, 5), (5, 1024), (1024, 7)
+    assert_matches_eager(product, *(torch.randint(-2, 3, shape).float() for shape in shapes))
+
+
 def test_a_program_with_no_tensors():
     assert linstock.compile(lambda: 3)() == 3
 

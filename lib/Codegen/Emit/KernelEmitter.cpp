@@ -142,7 +142,7 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
                    passed * nest.steps() * share);
   return Prefetch{first +
                       linearize(nest.serial, extentsOf(nest.serial)) * share,
-                  usualShare, target.cacheLineBytes};
+                  usualShare};
 }
 
 void KernelEmitter::emitLanes(const Nest &nest, Tile tile,
@@ -226,6 +226,7 @@ EmittedKernel KernelEmitter::run() {
     Tile tile;
     tile.at = at;
     tile.rows = kernel.rows;
+    tile.lineBytes = target.cacheLineBytes;
     emitLoops(nest, own, tile);
   }
   func::FuncOp op = function.finish();

@@ -10,6 +10,8 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
+#include <set>
+
 namespace mlir::linstock::codegen {
 namespace {
 
@@ -41,6 +43,7 @@ private:
   Carried emitStep(const Nest &nest, const Substitution &at, Carried carried,
                    bool isTail);
   void emitPrefetches(const Nest &nest, const Substitution &at, int64_t steps);
+  void prefetchNextRows(const Nest &nest);
   Value reduceAcrossLanes(const Nest &nest);
 
   FunctionEmitter &function;
@@ -104,10 +107,50 @@ void TileEmitter::emitPrefetches(const Nest &nest, const Substitution &at,
   if (!tile.prefetch)
     return;
   Value buffer = function.pointer(nest.schedule.panels);
-  const auto &[offset, bytesPerStep, lineBytes] = *tile.prefetch;
-  for (int64_t byte = 0; byte < steps * bytesPerStep; byte += lineBytes)
+  const auto &[offset, bytesPerStep] = *tile.prefetch;
+  for (int64_t byte = 0; byte < steps * bytesPerStep; byte += tile.lineBytes)
     tile::PrefetchOp::create(builder, buffer,
                              function.scalar(at(offset) + byte));
+}
+
+/// A tile crosses its rows, which makes many short streams, and the hardware's
+/// prefetcher follows only long ones.
+void TileEmitter::prefetchNextRows(const Nest &nest) {
+  constexpr int64_t kMaxSteps = 9;
+  const Schedule &schedule = nest.schedule;
+  if (tile.height == 1 || tile.rows.size() != 1 || !schedule.lane ||
+      nest.reducesAlongLanes())
+    return;
+  nest.forEachAccess([&](const Access &access) {
+    SymInt offset = access.offset();
+    Indices window = llvm::filter_to_vector<4>(
+        nest.serial, [&](auto &i) { return offset.dependsOn(i); });
+    std::optional<int64_t> steps =
+        SymInt::product(extentsOf(window)).constant();
+    if (access.isIndirect() || access.buffer->isConstant ||
+        offset.strideOf(*schedule.lane) != 1 ||
+        !offset.dependsOn(tile.rows[0]) || !steps || *steps > kMaxSteps)
+      return;
+    int64_t element = tile::getByteWidth(access.buffer->elementType);
+    std::set<SymInt, SymInt::Order> seen;
+    for (int64_t row : llvm::seq(2 * tile.height)) {
+      for (int64_t step : llvm::seq(*steps)) {
+        Substitution at = tile.at;
+        at.set(tile.rows[0], tile.firstRow + row);
+        at.set(*schedule.lane, tile.firstLane);
+        SymInt first =
+            at(Substitution(window,
+                            delinearize(step, extentsOf(window)))(offset)) *
+            element;
+        if (!seen.insert(first).second || row < tile.height)
+          continue;
+        for (int64_t byte = 0; byte < schedule.width * element;
+             byte += tile.lineBytes)
+          tile::PrefetchOp::create(builder, function.pointer(access.buffer),
+                                   function.scalar(first + byte));
+      }
+    }
+  });
 }
 
 Carried TileEmitter::emitStep(const Nest &nest, const Substitution &at,
@@ -267,6 +310,7 @@ void TileEmitter::emitBody(const Nest &nest) {
 void TileEmitter::run(const Nest &nest) {
   const Schedule &schedule = nest.schedule;
   shape = {tile.height, schedule.width};
+  prefetchNextRows(nest);
   laneInTile = iota(1);
   placeRows();
   if (schedule.lane && !nest.reducesAlongLanes())

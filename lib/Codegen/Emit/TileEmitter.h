@@ -8,7 +8,7 @@ namespace mlir::linstock::codegen {
 /// The part of the packed operand to fetch at each step.
 struct Prefetch {
   SymInt offset;
-  int64_t bytesPerStep, lineBytes;
+  int64_t bytesPerStep;
 };
 
 /// One register tile of a nest.
@@ -24,6 +24,7 @@ struct Tile {
   SymInt firstLane;
   bool isTail = false;
   std::optional<Prefetch> prefetch;
+  int64_t lineBytes = 0;
 };
 
 void emitTile(FunctionEmitter &function, const Nest &nest, Tile tile);

@@ -27,24 +27,33 @@ void Buffer::makeRowMajor() {
   order = llvm::to_vector(llvm::seq<unsigned>(shape.size()));
 }
 
+static SymInt paddedSize(const Buffer &buffer, unsigned dim) {
+  return buffer.gap && dim == buffer.order.value().back()
+             ? buffer.shape[dim] + buffer.gap
+             : buffer.shape[dim];
+}
+
 Indices Buffer::strides() const {
   Indices strides(shape.size());
   SymInt stride = 1;
   for (unsigned dim : llvm::reverse(order.value())) {
     strides[dim] = stride;
-    stride *= shape[dim];
+    stride *= paddedSize(*this, dim);
   }
   return strides;
 }
 
 SymInt Buffer::bytes() const {
-  return size() * tile::getByteWidth(elementType);
+  SymInt bytes = tile::getByteWidth(elementType);
+  for (unsigned dim : llvm::seq(shape.size()))
+    bytes *= paddedSize(*this, dim);
+  return bytes;
 }
 
 SymInt Access::offset() const {
   SymInt offset;
   for (unsigned dim : buffer->order.value())
-    offset = offset * buffer->shape[dim] + indices[dim];
+    offset = offset * paddedSize(*buffer, dim) + indices[dim];
   return offset;
 }
 

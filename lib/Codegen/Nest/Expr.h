@@ -40,6 +40,8 @@ struct Buffer {
   bool isConstant = false;
   /// Its dimensions from outermost to innermost, once a layout is chosen.
   std::optional<SmallVector<unsigned>> order = std::nullopt;
+  /// Unused elements after each run of the innermost dimension.
+  int64_t gap = 0;
 
   void makeRowMajor();
   Indices strides() const;

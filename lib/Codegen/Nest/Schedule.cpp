@@ -92,6 +92,18 @@ void Scheduler::noteSummedDimensions(const Nest &nest) {
         summed.insert({access.buffer, dim});
 }
 
+/// Rows that are whole pages apart fall in one set of the first cache, where
+/// those of a tile would evict each other.
+static int64_t gapBetweenRows(const Buffer &buffer, const Target &target) {
+  constexpr int64_t kPageBytes = 4096;
+  int64_t element = tile::getByteWidth(buffer.elementType);
+  std::optional<int64_t> row =
+      buffer.shape[buffer.order.value().back()].constant();
+  bool collides =
+      row && *row * element % kPageBytes == 0 && buffer.size() != *row;
+  return collides ? 2 * target.cacheLineBytes / element : 0;
+}
+
 /// Dimensions follow the loops. Next to the innermost, though, go those that a
 /// later contraction sums over, so that it reads each row in one run.
 void Scheduler::layOutStores(const Nest &nest) {
@@ -111,6 +123,9 @@ void Scheduler::layOutStores(const Nest &nest) {
     llvm::stable_sort(*buffer.order, [&](unsigned a, unsigned b) {
       return depth(a) < depth(b);
     });
+    if (!buffer.shape.empty() &&
+        summed.contains({&buffer, buffer.order->back()}))
+      buffer.gap = gapBetweenRows(buffer, target);
   }
 }
 

@@ -30,7 +30,7 @@ func.func @epilogue(%x: tensor<24x64xf32>) -> tensor<24x96xf32> {
 // CHECK: func.func @linstock_run(%{{.*}}: !llvm.ptr, %[[X:.*]]: !llvm.ptr, %[[W:.*]]: !llvm.ptr)
 // CHECK: %[[PACKED:.*]] = tile.allocate
 // CHECK: tile.launch @elementwise_{{.*}}(%[[W]], %[[PACKED]] :
-// CHECK: tile.launch @contraction_{{.*}}(%[[X]], %[[PACKED]],
+// CHECK: tile.launch @contraction_{{.*}}({{.*}}%[[X]], %[[PACKED]]
 func.func @inputs(%x: tensor<256x256xf32>, %w: tensor<256x384xf32>) -> tensor<256x384xf32> {
   %zeros = arith.constant dense<0.0> : tensor<256x384xf32>
   %0 = linalg.matmul ins(%x, %w : tensor<256x256xf32>, tensor<256x384xf32>)
