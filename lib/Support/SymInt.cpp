@@ -249,7 +249,8 @@ SymInt SymInt::min(const SymInt &a, const SymInt &b) {
 }
 
 SymInt SymInt::max(const SymInt &a, const SymInt &b) {
-  return min(a * -1, b * -1) * -1;
+  // Unlike negation, the complement reverses the order of every integer.
+  return -1 - min(-1 - a, -1 - b);
 }
 
 //===----------------------------------------------------------------------===//

@@ -6,8 +6,11 @@ import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
+import torch
+
 if TYPE_CHECKING:
-    from linstock._importer import ImportedProgram
+    from linstock._importer import ImportedProgram, Leaf
 
 
 class Convention(Protocol):
@@ -45,9 +48,9 @@ class ModelConvention:
         self._positional, keywords = program.input_spec.children()
         self._keywords: list[str] = keywords.context
         # Most calls are of these kinds, which need no tree walked.
-        self._takes_tensors = all(leaf.kind == "tensor" for leaf in self._inputs) and all(
-            child.is_leaf() for child in (*self._positional.children(), *keywords.children())
-        )
+        self._takes_tensors = all(
+            leaf.kind == "tensor" and not leaf.layout for leaf in self._inputs
+        ) and all(child.is_leaf() for child in (*self._positional.children(), *keywords.children()))
         self._returns_tensors = all(leaf.kind == "tensor" for leaf in self._outputs)
         self._returns_leaf = program.output_spec.is_leaf()
         self._count = self._positional.num_children
@@ -71,7 +74,10 @@ class ModelConvention:
         tensors = []
         for leaf, value in zip(self._inputs, leaves, strict=True):
             if leaf.kind == "tensor":
+                _check_layout(leaf, value)
                 tensors.append(value)
+            elif leaf.kind == "scalar":
+                tensors.append(_as_0d(leaf, value, leaves))
             elif type(value) is not type(leaf.value):
                 raise TypeError(
                     f"argument {leaf.name!r}: expected {type(leaf.value).__name__}, "
@@ -95,6 +101,25 @@ class ModelConvention:
                 for leaf in self._outputs
             ]
         return results[0] if self._returns_leaf else self._output_spec.unflatten(results)
+
+
+def _check_layout(leaf: Leaf, value: Any) -> None:
+    if leaf.layout and isinstance(value, torch.Tensor) and not leaf.layout.accepts(value):
+        raise ValueError(
+            f"argument {leaf.name!r}: the program calls as_strided, so it needs the layout that "
+            f"its example had, with strides {leaf.layout.strides}; got strides {value.stride()} "
+            f"at offset {value.storage_offset()}"
+        )
+
+
+def _as_0d(leaf: Leaf, value: Any, others: Sequence[Any]) -> Any:
+    """An integer argument, from the library that the others are from."""
+    if not isinstance(value, int | np.integer) or isinstance(value, bool):
+        raise TypeError(f"argument {leaf.name!r}: expected int, got {type(value).__name__}")
+    if not -(2**63) <= value < 2**63:
+        raise ValueError(f"argument {leaf.name!r}: {value} does not fit in 64 bits")
+    has_arrays = any(isinstance(other, np.ndarray) for other in others)
+    return np.int64(value) if has_arrays else torch.tensor(int(value), device="cpu")
 
 
 def _count(args: Sequence[Any], keywords: Any) -> str:

@@ -47,12 +47,9 @@ mystery.register_fake(torch.empty_like)
     ("function", "expected"),
     [
         (lambda x: torch.poisson(x), "cannot compile aten.poisson"),
-        (lambda x: x[x > 0], "depends on data"),
-        (lambda x: x * x.sum().item(), "cannot compile aten."),
         (lambda x: torch.rand_like(x, dtype=torch.cfloat), "no rule for it on complex"),
         (lambda x: x.to(torch.float8_e5m2), "float8_e5m2"),
         (lambda x: mystery(x), "cannot compile refusals.mystery"),
-        (lambda x: torch.cond(x.sum() > 0, torch.cos, torch.sin, (x,)), "control flow"),
         (lambda x: x if x.sum() > 0 else -x, "torch.export failed"),
         (lambda x: x @ x[:3], "torch.export failed"),
     ],

@@ -1,6 +1,9 @@
 #include "Conversion/TorchToCore/Arguments.h"
 
+#include "Conversion/TorchToCore/ControlFlow.h"
 #include "Conversion/TorchToCore/Interpreter.h"
+#include "Conversion/TorchToCore/Slot.h"
+#include "Support/Affine.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -24,27 +27,6 @@ struct Symbol {
 };
 using Symbols = llvm::MapVector<Value, Symbol>;
 
-SymInt evaluate(AffineExpr expr, function_ref<SymInt(unsigned)> symbolAt) {
-  if (auto known = dyn_cast<AffineConstantExpr>(expr))
-    return known.getValue();
-  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
-    return symbolAt(symbol.getPosition());
-  SymInt a = evaluate(cast<AffineBinaryOpExpr>(expr).getLHS(), symbolAt);
-  SymInt b = evaluate(cast<AffineBinaryOpExpr>(expr).getRHS(), symbolAt);
-  switch (expr.getKind()) {
-  case AffineExprKind::Add:
-    return a + b;
-  case AffineExprKind::Mul:
-    return a * b;
-  case AffineExprKind::Mod:
-    return a.mod(b);
-  case AffineExprKind::FloorDiv:
-    return a.floorDiv(b);
-  default:
-    return a.ceilDiv(b);
-  }
-}
-
 /// If `dimension` is `scale * symbol + offset` for a new symbol, defines that.
 void solve(const Dimension &dimension, Emitter &emitter, Symbols &symbols) {
   SmallVector<Value> used;
@@ -54,7 +36,8 @@ void solve(const Dimension &dimension, Emitter &emitter, Symbols &symbols) {
   if (used.size() != 1 || symbols.contains(used[0]))
     return;
   SymInt unknown = SymInt::symbol();
-  SymInt size = evaluate(dimension.stated, [&](unsigned) { return unknown; });
+  SymInt size = evaluateAffine(dimension.stated,
+                               Shape(dimension.symbols.size(), unknown), 0);
   std::optional<SymInt> scale = size.strideOf(unknown);
   if (!scale || !scale->isAtLeast(1))
     return;
@@ -89,14 +72,18 @@ SymInt check(const Dimension &dimension, Emitter &emitter, Symbols &symbols) {
   if (!dimension.stated)
     return dimension.measured;
   std::string origin;
-  SymInt size = evaluate(dimension.stated, [&](unsigned position) {
-    auto *found = symbols.find(dimension.symbols[position]);
+  Shape values(dimension.symbols.size());
+  for (auto [position, symbol] : llvm::enumerate(dimension.symbols)) {
+    if (!dimension.stated.isFunctionOfSymbol(position))
+      continue;
+    auto *found = symbols.find(symbol);
     if (found == symbols.end())
       refuse(dimension.description + " has a symbol that no size gives",
              "give that dimension a torch.export.Dim of its own");
     origin = found->second.origin;
-    return found->second.value;
-  });
+    values[position] = found->second.value;
+  }
+  SymInt size = evaluateAffine(dimension.stated, values, 0);
   if (origin != dimension.description)
     emitter.require(emitter.isEqual(dimension.measured, size), core::valueError,
                     dimension.description +
@@ -135,11 +122,26 @@ SmallVector<Dimension> measure(func::FuncOp function, BlockArgument argument,
 
 } // namespace
 
+std::optional<DType> getNumberDType(Type type) {
+  if (isa<IntType>(type))
+    return DType::Int64;
+  if (isa<torch::FloatType>(type))
+    return DType::Float64;
+  return isa<BoolType>(type) ? std::optional(DType::Bool) : std::nullopt;
+}
+
 void lowerArguments(func::FuncOp function, Emitter &emitter,
                     function_ref<void(Value, Datum)> define) {
   SmallVector<std::pair<Tensor, SmallVector<Dimension>>, 0> lowered;
+  SmallVector<Value> tensors;
   Symbols symbols;
   for (BlockArgument argument : function.getArguments()) {
+    if (std::optional<DType> dtype = getNumberDType(argument.getType())) {
+      Value value = emitter.addArgument(emitter.getType(*dtype, {}));
+      define(argument, toNumber({&emitter, value, *dtype, {}}));
+      continue;
+    }
+    tensors.push_back(argument);
     DType dtype = getSupportedDType(argument.getType());
     Value value = emitter.addArgument(RankedTensorType::get(
         cast<ValueTensorType>(argument.getType()).getShape(),
@@ -152,7 +154,7 @@ void lowerArguments(func::FuncOp function, Emitter &emitter,
   for (auto &[declaration, symbol] : symbols)
     define(declaration, symbol.value);
 
-  for (auto [argument, entry] : llvm::zip(function.getArguments(), lowered)) {
+  for (auto [argument, entry] : llvm::zip(tensors, lowered)) {
     auto &[tensor, dimensions] = entry;
     bool isCanonical = true;
     for (const Dimension &dimension : dimensions) {
@@ -161,12 +163,8 @@ void lowerArguments(func::FuncOp function, Emitter &emitter,
       isCanonical &=
           emitter.getIndex(size) == emitter.getIndex(dimension.measured);
     }
-    // A slice of the whole tensor says in the IR which sizes it has.
     if (!isCanonical)
-      tensor.value = emitter.create<core::SliceOp>(
-          emitter.getType(tensor.dtype, tensor.shape), tensor.value,
-          emitter.getIndices(Shape(tensor.rank(), 0)), Dims(tensor.rank(), 1),
-          emitter.getDynamicSizes(tensor.shape));
+      tensor = withSizes(emitter, tensor.value, tensor.dtype, tensor.shape);
     define(argument, tensor);
   }
 }

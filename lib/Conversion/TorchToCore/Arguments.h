@@ -7,6 +7,9 @@
 
 namespace mlir::linstock::torch {
 
+/// A number enters and leaves a function as a 0-d tensor of this dtype.
+std::optional<DType> getNumberDType(Type type);
+
 /// Lowers the arguments of `function`, and the `torch.symbolic_int`s in their
 /// shapes. Each symbol is measured once, where it first appears. Its range, and
 /// every other size that is stated in terms of it, is checked.

@@ -3,17 +3,21 @@ linstock_sources(
   Arithmetic.cpp
   Call.cpp
   Complex.cpp
+  ControlFlow.cpp
   Emitter.cpp
   Generator.cpp
   Indices.cpp
   Interpreter.cpp
   Passes.cpp
+  Regions.cpp
   Registry.cpp
   Rewrite.cpp
+  Slot.cpp
   Sorting.cpp
   Tensor.cpp
   Windows.cpp
   Rules/Activation.cpp
+  Rules/Assertion.cpp
   Rules/Binning.cpp
   Rules/Bits.cpp
   Rules/Complex.cpp
@@ -34,7 +38,9 @@ linstock_sources(
   Rules/Reduction.cpp
   Rules/Scalar.cpp
   Rules/Scatter.cpp
+  Rules/Selection.cpp
   Rules/Shape.cpp
   Rules/Sort.cpp
   Rules/Special.cpp
+  Rules/Strided.cpp
 )

@@ -2,13 +2,14 @@
 
 #include "Conversion/TorchToCore/Interpreter.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::linstock::torch {
 
 void Operand::reject(StringRef what) const {
   refuse("'" + name + "' must be " + what,
-         "if it is computed from a dynamic size, make that size static");
+         "if it is computed from data or a dynamic size, make that static");
 }
 
 template <typename T>
@@ -18,14 +19,22 @@ const T &Operand::as(StringRef what) const {
   reject(what);
 }
 
+static Tensor fromCondition(Emitter &emitter, Value condition) {
+  if (APInt known; matchPattern(condition, m_ConstantInt(&known)))
+    return constant(emitter, DType::Bool, known.isZero() ? 0.0 : 1.0);
+  Value tensor = emitter.create<tensor::FromElementsOp>(
+      emitter.getType(DType::Bool, {}), condition);
+  return {&emitter, tensor, DType::Bool, {}};
+}
+
 Tensor Operand::tensor() const {
   Tensor number;
   if (const auto *size = std::get_if<SymInt>(datum)) {
     number = fromSize(*emitter, *size);
   } else if (const auto *real = std::get_if<double>(datum)) {
     number = constant(*emitter, DType::Float64, *real);
-  } else if (std::holds_alternative<Condition>(*datum)) {
-    number = constant(*emitter, DType::Bool, flag() ? 1.0 : 0.0);
+  } else if (const auto *condition = std::get_if<Condition>(datum)) {
+    number = fromCondition(*emitter, condition->value);
   } else {
     return as<Tensor>("a tensor or a number");
   }

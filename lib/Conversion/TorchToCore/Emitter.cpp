@@ -12,6 +12,22 @@ void refuse(const Twine &why, const Twine &advice) {
   throw Refusal(why.str(), advice.str());
 }
 
+Failure::Failure(StringRef error, const Twine &message)
+    : Refusal(("every call would fail with: " + message).str(),
+              "check the sizes and arguments that reach it"),
+      error(error), message(message.str()) {}
+
+Emitter::Scope::Scope(Emitter &emitter, Block &block)
+    : emitter(emitter), guard(emitter.body) {
+  emitter.body.setInsertionPointToEnd(&block);
+}
+
+Emitter::Scope::~Scope() {
+  std::erase_if(emitter.indices, [&](const auto &entry) {
+    return Value(entry.second).getParentBlock() == emitter.body.getBlock();
+  });
+}
+
 Emitter::Emitter(Location loc)
     : prologue(loc, loc.getContext()), body(loc, loc.getContext()) {
   prologue.setInsertionPointToEnd(&blocks.emplaceBlock());
@@ -44,15 +60,29 @@ RankedTensorType Emitter::getType(DType dtype, ArrayRef<SymInt> shape) const {
   return RankedTensorType::get(sizes, getSignlessType(getContext(), dtype));
 }
 
+bool Emitter::isInPrologue(Value value) {
+  return value.getParentBlock() == &blocks.front();
+}
+
+ImplicitLocOpBuilder &Emitter::builderFor(ValueRange operands) {
+  return llvm::all_of(operands, [&](Value v) { return isInPrologue(v); })
+             ? prologue
+             : body;
+}
+
 Value Emitter::getIndex(const SymInt &size) {
-  Value &index = indices[size];
-  if (index)
-    return index;
+  if (auto found = indices.find(size); found != indices.end())
+    return found->second;
   if (std::optional<int64_t> known = size.constant())
-    return index = arith::ConstantIndexOp::create(prologue, *known);
-  return index = size.materialize(prologue, getLoc(), [&](const SymInt &leaf) {
-    return getIndex(leaf);
+    return indices[size] = arith::ConstantIndexOp::create(prologue, *known);
+  SmallVector<Value> variables;
+  size.substitute([&](const SymInt &variable) {
+    variables.push_back(indices.at(variable));
+    return variable;
   });
+  return indices[size] = size.materialize(
+             builderFor(variables), getLoc(),
+             [&](const SymInt &leaf) { return getIndex(leaf); });
 }
 
 SmallVector<Value> Emitter::getIndices(ArrayRef<SymInt> sizes) {
@@ -68,17 +98,32 @@ SmallVector<Value> Emitter::getDynamicSizes(ArrayRef<SymInt> shape) {
   return sizes;
 }
 
-SymInt Emitter::measure(Value tensor, int64_t dim) {
-  SymInt symbol = SymInt::symbol(0);
-  indices[symbol] = tensor::DimOp::create(prologue, tensor, getIndex(dim));
+SymInt Emitter::bind(const SymInt &symbol, Value index) {
+  indices[symbol] = index;
   return symbol;
+}
+
+SymInt Emitter::measure(Value tensor, int64_t dim) {
+  Value position = getIndex(dim);
+  return bind(SymInt::symbol(0),
+              tensor::DimOp::create(builderFor(tensor), tensor, position));
 }
 
 SymInt Emitter::narrow(const SymInt &size, std::optional<int64_t> min,
                        std::optional<int64_t> max) {
-  SymInt symbol = SymInt::symbol(min, max);
-  indices[symbol] = getIndex(size);
-  return symbol;
+  return bind(SymInt::symbol(min, max), getIndex(size));
+}
+
+Value Emitter::read(Value tensor) {
+  ImplicitLocOpBuilder &builder = builderFor(tensor);
+  Value element = tensor::ExtractOp::create(builder, tensor, ValueRange());
+  if (!element.getType().isInteger(64))
+    return element;
+  return arith::IndexCastOp::create(builder, builder.getIndexType(), element);
+}
+
+Value Emitter::negate(Value condition) {
+  return combine<arith::XOrIOp>(condition, getFlag(true));
 }
 
 Value Emitter::getFlag(bool value) {
@@ -89,24 +134,38 @@ Value Emitter::isEqual(const SymInt &a, const SymInt &b) {
   if (a == b || (a - b).isAtLeast(1) || (b - a).isAtLeast(1))
     return getFlag(a == b);
   Value lhs = getIndex(a), rhs = getIndex(b);
-  return arith::CmpIOp::create(prologue, arith::CmpIPredicate::eq, lhs, rhs);
+  return arith::CmpIOp::create(builderFor({lhs, rhs}), arith::CmpIPredicate::eq,
+                               lhs, rhs);
 }
 
 Value Emitter::isAtLeast(const SymInt &a, const SymInt &b) {
   if (bool holds = a.isAtLeast(b); holds || b.isAtLeast(a + 1))
     return getFlag(holds);
   Value lhs = getIndex(a), rhs = getIndex(b);
-  return arith::CmpIOp::create(prologue, arith::CmpIPredicate::sge, lhs, rhs);
+  return arith::CmpIOp::create(builderFor({lhs, rhs}),
+                               arith::CmpIPredicate::sge, lhs, rhs);
+}
+
+static void buildAssert(ImplicitLocOpBuilder &builder, Value condition,
+                        StringRef error, const Twine &message) {
+  cf::AssertOp::create(builder, condition, message.str())
+      ->setDiscardableAttr(core::errorAttrName, builder.getStringAttr(error));
 }
 
 void Emitter::require(Value condition, StringRef error, const Twine &message) {
   if (matchPattern(condition, m_One()))
     return;
   if (matchPattern(condition, m_Zero()))
-    refuse("every call would fail with: " + message,
-           "check the sizes and arguments that reach it");
-  cf::AssertOp::create(prologue, condition, message.str())
-      ->setDiscardableAttr(core::errorAttrName, prologue.getStringAttr(error));
+    throw Failure(error, message);
+  if (error == core::valueError && !isInPrologue(condition))
+    error = core::runtimeError;
+  bool isAlwaysReached = body.getBlock() == &blocks.back();
+  buildAssert(isAlwaysReached ? builderFor(condition) : body, condition, error,
+              message);
+}
+
+void Emitter::raise(const Failure &failure) {
+  buildAssert(body, getFlag(false), failure.error, failure.message);
 }
 
 } // namespace mlir::linstock::torch

@@ -20,16 +20,37 @@ struct Refusal : std::exception {
   std::string why, advice;
 };
 
+/// A check that can never pass. In a branch or a loop, which may not run, it is
+/// an error at run time instead.
+struct Failure : Refusal {
+  Failure(StringRef error, const Twine &message);
+  std::string error, message;
+};
+
 [[noreturn]] void refuse(const Twine &why, const Twine &advice = "");
 
 /// Builds the body of one `core` function.
 ///
-/// Sizes depend only on the arguments' shapes. They and the checks on them go
-/// in a prologue, where each distinct size is computed once, so a call with the
-/// wrong sizes fails before it touches an element.
+/// Sizes that follow from the arguments alone go in a prologue, where each is
+/// computed once. So do the checks on them that every call makes, and a call
+/// with the wrong sizes fails before it touches an element. Other sizes and
+/// checks go where they are first needed.
 class Emitter {
 public:
   explicit Emitter(Location loc);
+
+  /// While it lives, ops go at the end of a block of a branch or a loop.
+  class Scope {
+  public:
+    Scope(Emitter &emitter, Block &block);
+    Scope(const Scope &) = delete;
+    Scope &operator=(const Scope &) = delete;
+    ~Scope();
+
+  private:
+    Emitter &emitter;
+    OpBuilder::InsertionGuard guard;
+  };
 
   MLIRContext *getContext() const { return body.getContext(); }
   Location getLoc() const { return body.getLoc(); }
@@ -49,6 +70,12 @@ public:
   SmallVector<Value> getIndices(ArrayRef<SymInt> sizes);
   SmallVector<Value> getDynamicSizes(ArrayRef<SymInt> shape);
 
+  bool dependsOnData(const SymInt &size) {
+    return !isInPrologue(getIndex(size));
+  }
+
+  /// Gives a new `symbol` its `index` value.
+  SymInt bind(const SymInt &symbol, Value index);
   /// A new symbol for one size of a tensor.
   SymInt measure(Value tensor, int64_t dim);
   /// A symbol for `size` that is known to be in a range. The caller checks it.
@@ -59,16 +86,26 @@ public:
   Value isEqual(const SymInt &a, const SymInt &b);
   Value isAtLeast(const SymInt &a, const SymInt &b);
   Value getFlag(bool value);
+  Value negate(Value condition);
   template <typename Op>
   Value combine(Value a, Value b) {
-    return prologue.createOrFold<Op>(a, b);
+    return builderFor({a, b}).createOrFold<Op>(a, b);
   }
+  /// The element of a 0-d tensor. An `i64` is read as an `index`.
+  Value read(Value tensor);
 
   /// Raises `error` at run time unless `condition` holds, or refuses now if it
-  /// never does.
+  /// never does. As in PyTorch, a size that is wrong because of data gives a
+  /// runtime error, and never a value error.
   void require(Value condition, StringRef error, const Twine &message);
+  /// Raises at run time, if this point is reached.
+  void raise(const Failure &failure);
 
 private:
+  bool isInPrologue(Value value);
+  /// Builds as early as `operands` allow.
+  ImplicitLocOpBuilder &builderFor(ValueRange operands);
+
   Region blocks;
   ImplicitLocOpBuilder prologue, body;
   std::map<SymInt, Value, SymInt::Order> indices;

@@ -1,5 +1,7 @@
 #include "Conversion/TorchToCore/Indices.h"
 
+#include "Conversion/TorchToCore/ControlFlow.h"
+
 namespace mlir::linstock::torch {
 
 /// Whether `index` only rearranges 0, 1, 2, ..., and stops short of `size`.
@@ -18,11 +20,8 @@ static bool countsWithin(const Tensor &index, const SymInt &size) {
 
 Tensor checkIndex(const Tensor &index, const SymInt &size, StringRef error,
                   bool wraps) {
-  if (isMask(index))
-    refuse("a mask selects a number of elements that depends on data",
-           "use torch.where or masked_fill, which keep the shape");
-  if (isFloating(index.dtype))
-    refuse("an index must be an integer");
+  if (isMask(index) || isFloating(index.dtype))
+    refuse("an index must be a signed integer");
   if (countsWithin(index, size))
     return index;
   Emitter &emitter = *index.emitter;
@@ -38,6 +37,28 @@ Tensor checkIndex(const Tensor &index, const SymInt &size, StringRef error,
   Tensor isInside = (position >= 0) & (position < limit);
   check(isInside, error, message);
   return where(isInside, position, 0);
+}
+
+SmallVector<Tensor> findNonzero(const Tensor &x) {
+  Emitter &emitter = *x.emitter;
+  Tensor isFound = reshape(convert(x, DType::Bool), {x.numel()});
+  Tensor ones = convert(isFound, DType::Int64);
+  SymInt count = toSize(reduce(ones, Combiner::Sum, {0}, /*keepDims=*/false), 0,
+                        x.numel().constant());
+  // Each element that is found goes to its rank, from 1, and the others to 0.
+  Tensor ranks = where(isFound, scan(ones, Combiner::Sum, 0), 0);
+  Tensor rest = slice(scatter(broadcast(fromSize(emitter, 0), {count + 1}), 0,
+                              ranks, iota(emitter, x.numel())),
+                      0, 1, count);
+  SmallVector<Tensor> indices(x.rank());
+  for (int64_t dim = x.rank() - 1; dim > 0; --dim) {
+    Tensor size = fromSize(emitter, SymInt::max(x.shape[dim], 1));
+    Tensor outer = apply<arith::DivUIOp>(rest, size);
+    indices[dim] = rest - outer * size;
+    rest = outer;
+  }
+  indices[0] = rest;
+  return indices;
 }
 
 SmallVector<Tensor> indexElements(const Tensor &x, int64_t dim,
@@ -60,12 +81,26 @@ SmallVector<Tensor> indexElements(const Tensor &x, int64_t dim,
 }
 
 Subscript::Subscript(const Tensor &x, ArrayRef<Operand> entries) {
-  for (auto [position, entry] : llvm::enumerate(entries)) {
-    if (!entry.isGiven())
+  int64_t next = 0;
+  for (const Operand &entry : entries) {
+    if (!entry.isGiven()) {
+      ++next;
       continue;
-    order.push_back(static_cast<int64_t>(position));
-    indices.push_back(checkIndex(entry.tensor(), x.size(order.back()),
-                                 core::indexError, /*wraps=*/true));
+    }
+    Tensor index = entry.tensor();
+    int64_t count = isMask(index) ? index.rank() : 1;
+    if (count == 0)
+      refuse("a mask must have a dimension", "unsqueeze it and the tensor");
+    if (next + count > x.rank())
+      refuse("it has more indices than the tensor has dimensions");
+    if (isMask(index))
+      indices.append(findNonzero(
+          conform(index, Shape(ArrayRef(x.shape).slice(next, count)))));
+    else
+      indices.push_back(
+          checkIndex(index, x.shape[next], core::indexError, /*wraps=*/true));
+    llvm::append_range(order, llvm::seq(next, next + count));
+    next += count;
   }
   if (!order.empty() && order.back() - order.front() + 1 == std::ssize(order)) {
     dim = order.front();

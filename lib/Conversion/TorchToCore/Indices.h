@@ -20,11 +20,15 @@ inline Tensor atLeast1d(const Tensor &x) {
 Tensor checkIndex(const Tensor &index, const SymInt &size, StringRef error,
                   bool wraps = false);
 
+/// The indices of the elements that are not zero, in order: a vector for each
+/// dimension, of a length that depends on data.
+SmallVector<Tensor> findNonzero(const Tensor &x);
+
 /// An index for every dimension of `x`, as `torch.gather` means `index`.
 SmallVector<Tensor> indexElements(const Tensor &x, int64_t dim,
                                   const Tensor &index);
 
-/// The tensors and colons of `x[i, :, j]`.
+/// The tensors, masks and colons of `x[i, :, j]`.
 struct Subscript {
   Subscript(const Tensor &x, ArrayRef<Operand> entries);
 

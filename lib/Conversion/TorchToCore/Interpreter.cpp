@@ -139,6 +139,10 @@ Datum Interpreter::getUnknown(Type type) {
       *dtype);
 }
 
+static Datum asResults(const List &list) {
+  return list.size() == 1 ? list.front() : Datum(list);
+}
+
 Datum Interpreter::compute(Operation *op) {
   return TypeSwitch<Operation *, Datum>(op)
       .Case([&](AtenOp aten) {
@@ -185,8 +189,10 @@ Datum Interpreter::compute(Operation *op) {
         const auto *list = std::get_if<List>(&lookup(unpack.getList()));
         if (!list || list->size() != op->getNumResults())
           refuse("the list has another length");
-        return list->size() == 1 ? list->front() : Datum(*list);
+        return asResults(*list);
       })
+      .Case([&](IfOp branch) { return asResults(runIf(branch)); })
+      .Case([&](LoopOp loop) { return asResults(runLoop(loop)); })
       .Case([&](SymbolicIntOp symbol) {
         auto found = data.find(Value(symbol).getAsOpaquePointer());
         return found == data.end() ? Datum(Opaque()) : found->second;
@@ -244,7 +250,14 @@ Values Interpreter::evaluateNew(AtenOp op) {
   return op->getResults();
 }
 
+void Interpreter::moveTo(Operation *op) {
+  current = op;
+  emitter.setLoc(op->getLoc());
+}
+
 void Interpreter::step(Operation *op) {
+  if (legalOps && isa<IfOp, LoopOp>(op))
+    return decomposeInside(op);
   auto aten = dyn_cast<AtenOp>(op);
   const Rule *rule = nullptr;
   try {
@@ -256,8 +269,11 @@ void Interpreter::step(Operation *op) {
       op->replaceAllUsesWith(replacement);
       op->erase();
     }
-  } catch (const Refusal &) {
-    bool mustGo = rule && rule->decompose && !mayStay(op);
+  } catch (const Refusal &refusal) {
+    // What fails in a region is no error until that region runs.
+    bool mayNotRun = op->getParentOp() != function &&
+                     dynamic_cast<const Failure *>(&refusal);
+    bool mustGo = rule && rule->decompose && !mayStay(op) && !mayNotRun;
     if (!legalOps || mustGo)
       throw;
     for (Value result : op->getResults())
@@ -267,24 +283,17 @@ void Interpreter::step(Operation *op) {
 }
 
 LogicalResult Interpreter::run() {
-  Operation *current = function;
   try {
     if (!function.getBody().hasOneBlock())
       refuse("the function has branches");
     lowerArguments(function, emitter, [&](Value value, Datum datum) {
       define(value, std::move(datum));
     });
-    Block &body = function.front();
-    for (Operation &op :
-         llvm::make_early_inc_range(body.without_terminator())) {
-      emitter.setLoc(op.getLoc());
-      step(current = &op);
-    }
+    runRegion(function.getBody(), {});
     if (legalOps)
       return success();
 
-    current = body.getTerminator();
-    emitter.setLoc(current->getLoc());
+    moveTo(function.front().getTerminator());
     auto results =
         llvm::map_to_vector(current->getOperands(), [&](Value result) {
           return toStorage(Operand(lookup(result), "result", emitter).tensor())

@@ -43,7 +43,18 @@ private:
       : function(function), legalOps(legalOps), emitter(function.getLoc()) {}
 
   LogicalResult run();
+  /// Makes `op` the source of what is built, and of any refusal.
+  void moveTo(Operation *op);
   void step(Operation *op);
+  List lookupAll(ValueRange values) const;
+
+  /// Runs a region of one block, and gives the operands of its terminator.
+  List runRegion(Region &region, const List &arguments);
+  List runIf(IfOp op);
+  List runLoop(LoopOp op);
+  /// Decomposes within regions, assuming only what the types state.
+  void decomposeInside(Operation *op);
+
   /// Whether a decomposition of `op` is run only for what it shows.
   bool mayStay(Operation *op) const;
   /// Defines `op`'s results by its decomposition, if that is the way to get
@@ -55,6 +66,7 @@ private:
   Datum getUnknown(Type type);
 
   func::FuncOp function;
+  Operation *current = function;
   /// Null when lowering.
   const llvm::StringSet<> *legalOps;
   Emitter emitter;

@@ -1,10 +1,12 @@
 #include "Conversion/Passes.h"
 
+#include "Conversion/TorchToCore/Arguments.h"
 #include "Conversion/TorchToCore/Generator.h"
 #include "Conversion/TorchToCore/Interpreter.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::linstock {
@@ -15,8 +17,8 @@ template <typename Derived>
 struct RulePass : PassWrapper<Derived, OperationPass<func::FuncOp>> {
   void getDependentDialects(DialectRegistry &registry) const override {
     registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
-                    core::CoreDialect, math::MathDialect, tensor::TensorDialect,
-                    torch::TorchDialect>();
+                    core::CoreDialect, math::MathDialect, scf::SCFDialect,
+                    tensor::TensorDialect, torch::TorchDialect>();
   }
   void runOnOperation() override {
     func::FuncOp function = this->getOperation();
@@ -60,7 +62,7 @@ struct TorchToCore : RulePass<TorchToCore> {
 
   StringRef getArgument() const override { return "torch-to-core"; }
   StringRef getDescription() const override {
-    return "Lower the torch dialect to core, arith and math";
+    return "Lower the torch dialect to core, arith, math and scf";
   }
 
   LogicalResult apply(func::FuncOp function) override {
@@ -73,8 +75,8 @@ struct TorchToCore : RulePass<TorchToCore> {
   static void recordDTypes(func::FuncOp function) {
     auto nameOf = [](Type type) -> StringAttr {
       auto tensor = dyn_cast<torch::ValueTensorType>(type);
-      auto dtype =
-          tensor ? torch::dtypeFromType(tensor.getDtype()) : std::nullopt;
+      auto dtype = tensor ? torch::dtypeFromType(tensor.getDtype())
+                          : torch::getNumberDType(type);
       return dtype ? StringAttr::get(type.getContext(), torch::getName(*dtype))
                    : nullptr;
     };

@@ -8,14 +8,15 @@ const Registry &Registry::get() {
   static const Registry registry = [] {
     Registry rules;
     for (auto add :
-         {addActivationRules,  addBinningRules,       addBitsRules,
-          addComplexMathRules, addComplexRules,       addConvolutionRules,
-          addCreationRules,    addDistanceRules,      addElementwiseRules,
-          addEmbeddingRules,   addFourierRules,       addGammaRules,
-          addIndexingRules,    addNormalizationRules, addPoolingRules,
-          addProductRules,     addQuantizationRules,  addRandomRules,
-          addReductionRules,   addScalarRules,        addScatterRules,
-          addShapeRules,       addSortRules,          addSpecialRules})
+         {addActivationRules,  addAssertionRules,   addBinningRules,
+          addBitsRules,        addComplexMathRules, addComplexRules,
+          addConvolutionRules, addCreationRules,    addDistanceRules,
+          addElementwiseRules, addEmbeddingRules,   addFourierRules,
+          addGammaRules,       addIndexingRules,    addNormalizationRules,
+          addPoolingRules,     addProductRules,     addQuantizationRules,
+          addRandomRules,      addReductionRules,   addScalarRules,
+          addScatterRules,     addSelectionRules,   addShapeRules,
+          addSortRules,        addSpecialRules,     addStridedRules})
       add(rules);
     return rules;
   }();

@@ -52,6 +52,7 @@ private:
 
 // One for each file in Rules/.
 void addActivationRules(Registry &rules);
+void addAssertionRules(Registry &rules);
 void addBinningRules(Registry &rules);
 void addBitsRules(Registry &rules);
 void addComplexMathRules(Registry &rules);
@@ -72,9 +73,11 @@ void addRandomRules(Registry &rules);
 void addReductionRules(Registry &rules);
 void addScalarRules(Registry &rules);
 void addScatterRules(Registry &rules);
+void addSelectionRules(Registry &rules);
 void addShapeRules(Registry &rules);
 void addSortRules(Registry &rules);
 void addSpecialRules(Registry &rules);
+void addStridedRules(Registry &rules);
 
 } // namespace mlir::linstock::torch
 

@@ -20,7 +20,7 @@ def import_program(
     func_name: str = "main",
 ) -> ImportedProgram:
     """Exports `source` if need be, and imports it. Its weights are borrowed, not copied."""
-    program, constraints = capture(
+    program, constraints, layouts = capture(
         source, tuple(args), dict(kwargs or {}), dynamic_shapes, legal_ops, decomposition_table
     )
-    return translate(program, constraints, func_name)
+    return translate(program, constraints, layouts, func_name)

@@ -49,11 +49,19 @@ def input_symbols(program: ExportedProgram) -> set[sympy.Symbol]:
 
 def find_constraints(program: ExportedProgram, example: Example | None) -> Constraints:
     symbols = sorted(input_symbols(program), key=str)
-    if not symbols:
+    integers = [value for value in _user_inputs(program) if isinstance(value, torch.SymInt)]
+    if not symbols and not integers:
         return Constraints({}, [])
-    env = next(_dynamic_sizes(program)).node.shape_env
+    env = [*_dynamic_sizes(program), *integers][0].node.shape_env
+    others = {s for n in integers for s in expression(n).free_symbols}.difference(symbols)
     guards = [env.replace(guard.expr) for guard in env.guards]
-    guards = [guard for guard in dict.fromkeys(guards) if guard.free_symbols <= set(symbols)]
+    guards = [guard for guard in dict.fromkeys(guards) if guard.free_symbols <= {*symbols, *others}]
+    # An integer that is no input's size has no value to relax, so its range is one more guard.
+    for symbol in sorted(others, key=str):
+        stated = program.range_constraints.get(symbol, env.var_to_range[symbol])
+        guards.append(sympy.Ge(symbol, max(stated.lower, -UNBOUNDED), evaluate=False))
+        if stated.upper < UNBOUNDED:
+            guards.append(sympy.Le(symbol, stated.upper, evaluate=False))
 
     ranges = {}
     for symbol in symbols:
@@ -69,13 +77,29 @@ def find_constraints(program: ExportedProgram, example: Example | None) -> Const
         if program.range_constraints.get(symbol, env.var_to_range[symbol]).lower <= floor
     ]
 
-    assumed = {s: ValueRanges(low, max(low, high)) for s, (low, high) in ranges.items()}
-    unproved = [guard for guard in guards if bound_sympy(guard, assumed).lower != sympy.true]
+    unproved = [g for g in guards if g.free_symbols & others or not _always_holds(g, ranges)]
     if example:
-        hints = {symbol: sympy.Integer(env.backed_var_to_val[symbol]) for symbol in symbols}
+        hints = {s: sympy.Integer(env.backed_var_to_val[s]) for s in (*symbols, *others)}
         candidates = _safe_at_one(program, example, candidates, guards, hints)
     ranges |= {symbol: (1, ranges[symbol][1]) for symbol in candidates}
     return Constraints(ranges, unproved)
+
+
+def _always_holds(guard: sympy.Basic, ranges: dict[sympy.Symbol, tuple[int, int]]) -> bool:
+    """True only if that can be proved."""
+    bounds = {s: ValueRanges(low, max(low, high)) for s, (low, high) in ranges.items()}
+    if bound_sympy(guard, bounds).lower == sympy.true:
+        return True
+    if isinstance(guard, sympy.And | sympy.Or):
+        combine = all if isinstance(guard, sympy.And) else any
+        return combine(_always_holds(part, ranges) for part in guard.args)
+    if not guard.is_Relational:
+        return False
+    # Intervals miss that `a * b` exceeds `b`. Counted from their minima, no term is negative.
+    excess = {
+        s: sympy.Dummy(integer=True, nonnegative=True) + low for s, (low, _) in ranges.items()
+    }
+    return bool(guard.func(sympy.expand((guard.lhs - guard.rhs).xreplace(excess)), 0) == sympy.true)
 
 
 def _user_inputs(program: ExportedProgram) -> list[Any]:
@@ -120,6 +144,8 @@ def _agrees(
         return [
             leaf[tuple(slice(int(expression(size).subs(sizes))) for size in fake.shape)].clone()
             if isinstance(leaf, torch.Tensor)
+            else int(expression(fake).subs(sizes))
+            if isinstance(fake, torch.SymInt)
             else leaf
             for leaf, fake in zip(leaves, _user_inputs(program), strict=True)
         ]

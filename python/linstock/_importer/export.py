@@ -1,6 +1,7 @@
 """Gets a functional graph from PyTorch, with as few ops decomposed as can be."""
 
 import contextlib
+import copy
 import functools
 import inspect
 import traceback
@@ -11,18 +12,18 @@ import torch
 from torch._ops import HigherOrderOperator, OpOverload
 from torch.export import ExportedProgram
 from torch.fx.experimental import _config as shape_config
+from torch.utils import _pytree as pytree
 
 from linstock import _native
 from linstock._errors import CompileError
-from linstock._importer import locations
+from linstock._importer import locations, strides
 from linstock._importer.constraints import Constraints, Example, find_constraints, input_symbols
 
 Source: TypeAlias = torch.nn.Module | Callable[..., Any] | ExportedProgram
 DecompositionTable: TypeAlias = Mapping[Any, Callable[..., Any]]
 
-# What export has already checked, or what the translation turns into structure.
+# What export has already checked.
 IGNORED_OPS = frozenset({"aten._assert_tensor_metadata", "aten.sym_constrain_range_for_size"})
-_STRUCTURAL_OPS = IGNORED_OPS | {"aten._assert_scalar"}
 
 # PyTorch's default table keeps these whole, but it can decompose them.
 _ALSO_DECOMPOSED = (
@@ -57,8 +58,8 @@ def capture(
     dynamic_shapes: Any,
     legal_ops: Sequence[str],
     decomposition_table: DecompositionTable | None,
-) -> tuple[ExportedProgram, Constraints]:
-    """Returns the graph, and the sizes for which it is valid."""
+) -> tuple[ExportedProgram, Constraints, dict[str, strides.Layout]]:
+    """Returns the graph, and the sizes and the inputs' layouts for which it is valid."""
     for name in legal_ops:
         if name.startswith(("aten.", "prim")) and not _native.has_schema(name):
             raise CompileError(f"no operator has the name {name!r}, listed as backend-legal")
@@ -73,6 +74,7 @@ def capture(
             model = (
                 source if isinstance(source, torch.nn.Module) else _as_module(source, args, kwargs)
             )
+            args, kwargs = _separated((args, kwargs))
             exported = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
             example = Example(model, args, kwargs, dynamic_shapes)
         symbols = input_symbols(exported)
@@ -81,7 +83,8 @@ def capture(
         why = "decomposing it fixed a dynamic size at the example's value"
         advice = "give an example whose dynamic sizes are 2 or more, or make that size static"
         raise locations.refusal([], "the program", why, advice)
-    return program, find_constraints(program, example)
+    strides.refuse_writes_through_windows(exported)
+    return program, find_constraints(program, example), strides.required_layouts(exported)
 
 
 @contextlib.contextmanager
@@ -101,6 +104,18 @@ def _tracing(size_oblivious: bool) -> Iterator[None]:
         why = f"torch.export failed with {type(error).__name__}: {summary}"
         advice = "change the program until torch.export.export accepts it; its error is the cause"
         raise locations.refusal(frames, "the program", why, advice) from error
+
+
+def _separated(example: Any) -> Any:
+    """Gives each tensor its own storage. Export would take one that is passed twice for one."""
+    leaves, structure = pytree.tree_flatten(example)
+    seen, is_changed = set(), False
+    for position, leaf in enumerate(leaves):
+        if isinstance(leaf, torch.Tensor) and leaf.layout == torch.strided:
+            if (storage := leaf.untyped_storage()._cdata) in seen:
+                leaves[position], is_changed = copy.deepcopy(leaf.detach()), True
+            seen.add(storage)
+    return structure.unflatten(leaves) if is_changed else example
 
 
 def _as_module(
@@ -135,11 +150,12 @@ def default_table() -> DecompositionTable:
 def _decompose(
     program: ExportedProgram, legal_ops: Sequence[str], requested: DecompositionTable
 ) -> ExportedProgram:
-    kept = {*_native.ops_with_rules(), *_STRUCTURAL_OPS, *legal_ops}
+    kept = {*_native.ops_with_rules(), *IGNORED_OPS, *legal_ops}
     ops = {node.target for node in program.graph.nodes}
     # Decomposing traces the whole program again, which many programs can do without.
     if not requested and not any(
         isinstance(op, HigherOrderOperator)
+        or op in strides.STRIDED_OPS  # A saved program no longer shows which tensors are views.
         or (isinstance(op, OpOverload) and (op._schema.is_mutable or op_name(op) not in kept))
         for op in ops
     ):

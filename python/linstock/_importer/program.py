@@ -11,31 +11,30 @@ from torch.utils._pytree import TreeSpec
 
 from linstock._importer import syntax
 from linstock._importer.constraints import Constraints
-from linstock._importer.export import IGNORED_OPS, op_name
-from linstock._importer.graph import GraphTranslator, node_label, traced
+from linstock._importer.graph import GraphTranslator
 from linstock._importer.seed import SEED_DECLARATION, draws
 from linstock._importer.sizes import Sizes
+from linstock._importer.strides import Layout
+from linstock._importer.syntax import BOOL, FLOAT, INT, traced
 from linstock._importer.writer import Value, Writer, names, types
 from linstock._module import Module
 
-_SCALAR_DTYPES = {
-    "!torch.bool": torch.bool,
-    "!torch.int": torch.int64,
-    "!torch.float": torch.float64,
-}
+_SCALAR_DTYPES = {BOOL: torch.bool, INT: torch.int64, FLOAT: torch.float64}
 
 
 @dataclasses.dataclass(frozen=True)
 class Leaf:
     """One of a program's flattened inputs or outputs.
 
-    A "tensor" is the entry function's next argument or result. So is a "scalar", an output that is
-    a 0-d tensor there and a Python number here. A "constant" is always `value`, and is neither.
+    A "tensor" is the entry function's next argument or result. So is a "scalar", which is a
+    0-d tensor in native code and a number here. A "constant" is always `value`, and is neither.
     """
 
     kind: Literal["tensor", "scalar", "constant"]
     name: str
     value: Any = None
+    layout: Layout | None = None
+    """What the program needs of an input's strides, if anything."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,13 +49,15 @@ class ImportedProgram:
     """Copies of the buffers that the program writes, which are its last arguments."""
 
 
-def translate(program: ExportedProgram, constraints: Constraints, name: str) -> ImportedProgram:
-    return _Translator(program).run(constraints, name)
+def translate(
+    program: ExportedProgram, constraints: Constraints, layouts: dict[str, Layout], name: str
+) -> ImportedProgram:
+    return _Translator(program, layouts).run(constraints, name)
 
 
 class _Translator:
-    def __init__(self, program: ExportedProgram) -> None:
-        self._program = program
+    def __init__(self, program: ExportedProgram, layouts: dict[str, Layout]) -> None:
+        self._program, self._layouts = program, layouts
         self._writer = Writer()
         self._inputs: list[Leaf] = []
         self._outputs: list[Leaf] = []
@@ -69,12 +70,12 @@ class _Translator:
     def run(self, constraints: Constraints, name: str) -> ImportedProgram:
         with self._writer.at("the arguments"):
             self._read_inputs()
-            shapes = [(value, traced(node).shape) for node, value in self._arguments.items()]
-            sizes = Sizes(self._writer, constraints, shapes)
+            examples = [(value, traced(node)) for node, value in self._arguments.items()]
+            shapes = [(value, x.shape) for value, x in examples if value.type != INT]
+            integers = [(value, n) for value, n in examples if value.type == INT]
+            sizes = Sizes(self._writer, constraints, shapes, integers)
         graph = GraphTranslator(self._writer, sizes, self._arguments, self._weights)
-        for node in self._live_calls():
-            with self._writer.at(node_label(node), node):
-                graph.translate(node)
+        graph.translate_all(self._program.graph)
         with self._writer.at("the results"):
             results = self._write_return(graph)
 
@@ -88,30 +89,26 @@ class _Translator:
             module, in_spec, self._inputs, out_spec, self._outputs, self._buffers
         )
 
-    def _live_calls(self) -> list[Node]:
-        live: dict[Node, None] = {}
-        for node in reversed(self._program.graph.nodes):
-            is_call = node.op == "call_function" and op_name(node.target) not in IGNORED_OPS
-            if node.op == "output" or (is_call and (node.is_impure() or live.keys() & node.users)):
-                live[node] = None
-        return [node for node in reversed(live) if node.op == "call_function"]
-
     def _read_inputs(self) -> None:
         signature = self._program.graph_signature
         state = {**self._program.state_dict, **self._program.constants}
         written = []
+        targets = {*signature.buffers_to_mutate.values(), *signature.parameters_to_mutate.values()}
         placeholders = self._program.graph.find_nodes(op="placeholder")
         for node, spec in zip(placeholders, signature.input_specs, strict=True):
             if isinstance(spec.arg, ConstantArgument):
                 self._inputs.append(Leaf("constant", node.name, spec.arg.value))
+            elif isinstance(traced(node), torch.SymInt):
+                self._inputs.append(Leaf("scalar", node.name))
+                self._add_argument(node, node.name, "input")
             elif not isinstance(traced(node), torch.Tensor):
-                raise syntax.UnsupportedError(f"{node.name!r} is neither a tensor nor a constant")
+                raise syntax.UnsupportedError(f"{node.name!r} is not a tensor, int or constant")
             elif spec.kind == InputKind.USER_INPUT:
-                self._inputs.append(Leaf("tensor", node.name))
+                self._inputs.append(Leaf("tensor", node.name, layout=self._layouts.get(node.name)))
                 self._add_argument(node, node.name, "input")
             elif spec.target is None:
                 raise syntax.UnsupportedError("an operator has side effects")
-            elif spec.target in signature.buffers_to_mutate.values():
+            elif spec.target in targets:
                 written.append((node, spec.target))
             else:
                 self._weights[node] = (spec.target, state[spec.target])
@@ -120,11 +117,14 @@ class _Translator:
             self._add_argument(node, target, "buffer")
 
     def _add_argument(self, node: Node, name: str, role: str) -> None:
-        tensor = traced(node)
+        example = traced(node)
         is_plain = node.name.isascii()
-        value = Value(f"%{node.name if is_plain else len(self._arguments)}", syntax.type_of(tensor))
+        value = Value(
+            f"%{node.name if is_plain else len(self._arguments)}", syntax.type_of(example)
+        )
+        dtype = _SCALAR_DTYPES.get(value.type) or example.dtype
         self._arguments[node] = value
-        attributes = f"linstock.name = {syntax.quote(name)}, {_describe(tensor.dtype, role)}"
+        attributes = f"linstock.name = {syntax.quote(name)}, {_describe(dtype, role)}"
         declaration = f"{value.name}: {value.type} {{{attributes}}} loc(unknown)"
         self._declarations[f"{role} {name}"] = declaration
 
@@ -132,7 +132,11 @@ class _Translator:
         """Returns the declarations of the results: the outputs, and then the updates."""
         outputs: list[tuple[Value, str]] = []
         updates: list[tuple[Value, str]] = []
-        roles = {OutputKind.USER_INPUT_MUTATION: "input", OutputKind.BUFFER_MUTATION: "buffer"}
+        roles = {
+            OutputKind.USER_INPUT_MUTATION: "input",
+            OutputKind.BUFFER_MUTATION: "buffer",
+            OutputKind.PARAMETER_MUTATION: "buffer",
+        }
         returned: Any = self._program.graph.output_node().args[0]
         for result, spec in zip(returned, self._program.graph_signature.output_specs, strict=True):
             value = traced(result)

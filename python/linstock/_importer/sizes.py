@@ -7,30 +7,29 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import FloorDiv, Max
 
-from linstock._importer import syntax
+from linstock._importer import scalars, syntax
 from linstock._importer.constraints import Constraints, expression
+from linstock._importer.syntax import BOOL, FLOAT, INT
 from linstock._importer.writer import Value, Writer, names
-
-_INT, _BOOL, _FLOAT = "!torch.int", "!torch.bool", "!torch.float"
 
 # By the name of the sympy class: the operator that combines its arguments, and what that gives.
 _OPERATORS = {
-    "Add": ("aten.add.int", _INT),
-    "Mul": ("aten.mul.int", _INT),
-    "FloorDiv": ("aten.floordiv.int", _INT),
-    "CleanDiv": ("aten.floordiv.int", _INT),
-    "Mod": ("aten.remainder.int", _INT),
-    "PythonMod": ("aten.remainder.int", _INT),
-    "Max": ("prim.max.int", _INT),
-    "Min": ("prim.min.int", _INT),
-    "Equality": ("aten.eq.int", _BOOL),
-    "Unequality": ("aten.ne.int", _BOOL),
-    "GreaterThan": ("aten.ge.int", _BOOL),
-    "StrictGreaterThan": ("aten.gt.int", _BOOL),
-    "LessThan": ("aten.le.int", _BOOL),
-    "StrictLessThan": ("aten.lt.int", _BOOL),
-    "And": ("aten.__and__.bool", _BOOL),
-    "Or": ("aten.__or__.bool", _BOOL),
+    "Add": ("aten.add.int", INT),
+    "Mul": ("aten.mul.int", INT),
+    "FloorDiv": ("aten.floordiv.int", INT),
+    "CleanDiv": ("aten.floordiv.int", INT),
+    "Mod": ("aten.remainder.int", INT),
+    "PythonMod": ("aten.remainder.int", INT),
+    "Max": ("prim.max.int", INT),
+    "Min": ("prim.min.int", INT),
+    "Equality": ("aten.eq.int", BOOL),
+    "Unequality": ("aten.ne.int", BOOL),
+    "GreaterThan": ("aten.ge.int", BOOL),
+    "StrictGreaterThan": ("aten.gt.int", BOOL),
+    "LessThan": ("aten.le.int", BOOL),
+    "StrictLessThan": ("aten.lt.int", BOOL),
+    "And": ("aten.__and__.bool", BOOL),
+    "Or": ("aten.__or__.bool", BOOL),
 }
 _FLOAT_OPERATORS = {
     "Add": "aten.add.float",
@@ -50,21 +49,24 @@ class Sizes:
         writer: Writer,
         constraints: Constraints,
         inputs: Sequence[tuple[Value, Sequence[Any]]],
+        integers: Sequence[tuple[Value, Any]] = (),
     ) -> None:
-        """Declares the symbols, the inputs' shapes in terms of them, and export's guards."""
+        """Declares the symbols, the inputs in terms of them, and export's guards."""
         self._writer = writer
-        self._known: dict[sympy.Basic, Value] = {}
+        self._known = writer.new_cache()
         self._dimensions: dict[sympy.Basic, tuple[Value, int]] = {}
         self._descriptions: dict[sympy.Basic, sympy.Symbol] = {}
         self._symbols = {
             symbol: writer.emit(
-                f'torch.symbolic_int "{symbol}" {{min_val = {low}, max_val = {high}}} : {_INT}',
-                [_INT],
+                f'torch.symbolic_int "{symbol}" {{min_val = {low}, max_val = {high}}} : {INT}',
+                [INT],
             )[0]
             for symbol, (low, high) in constraints.ranges.items()
         }
         for value, shape in inputs:
             self._bind(value, [expression(size) for size in shape])
+        for value, integer in integers:
+            self._bind_integer(value, expression(integer))
         for guard in constraints.guards:
             self.require(guard)
 
@@ -93,7 +95,7 @@ class Sizes:
         if size in self._dimensions:
             tensor, dim = self._dimensions[size]
             operands = [tensor, self._writer.constant(dim)]
-            return self._writer.call("aten.size.int", operands, [_INT])[0]
+            return self._writer.call("aten.size.int", operands, [INT])[0]
         if size in self._symbols:
             return self._symbols[size]
 
@@ -101,9 +103,9 @@ class Sizes:
         if kind == "ToFloat":
             return self._as_float(arguments[0])
         if kind == "OpaqueUnaryFn_sqrt":
-            return self._writer.call("aten.sqrt.float", [self._as_float(arguments[0])], [_FLOAT])[0]
+            return self._writer.call("aten.sqrt.float", [self._as_float(arguments[0])], [FLOAT])[0]
         if kind in _FLOAT_OPERATORS and not size.is_integer:
-            return self._fold(_FLOAT_OPERATORS[kind], _FLOAT, list(map(self._as_float, arguments)))
+            return self._fold(_FLOAT_OPERATORS[kind], FLOAT, list(map(self._as_float, arguments)))
         if (rounded := _as_integer_division(size)) is not None:
             return self.compute(rounded)
         if kind in ("Pow", "PowByNatural") and arguments[1].is_Integer and arguments[1] > 0:
@@ -119,10 +121,15 @@ class Sizes:
         return functools.reduce(lambda a, b: self._writer.call(name, [a, b], [result])[0], operands)
 
     def _as_float(self, number: sympy.Basic) -> Value:
-        value = self.compute(number)
-        if value.type == _FLOAT:
-            return value
-        return self._writer.call("aten.Float.int", [value], [_FLOAT])[0]
+        return scalars.convert(self._writer, self.compute(number), FLOAT)
+
+    def _bind_integer(self, value: Value, stated: sympy.Basic) -> None:
+        name = sympy.Symbol(value.name[1:], integer=True)
+        if stated.is_Symbol and stated not in self._symbols:
+            self._symbols[stated], self._descriptions[stated] = value, name
+        else:
+            self.define(name, value)
+            self.require(sympy.Eq(name, stated, evaluate=False))
 
     def _bind(self, value: Value, shape: list[sympy.Basic]) -> None:
         used = [s for s in self._symbols if any(s in size.free_symbols for size in shape)]

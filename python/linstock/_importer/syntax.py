@@ -1,6 +1,7 @@
 """PyTorch's types and constants, as the torch dialect writes them."""
 
 import struct
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,6 +12,8 @@ from linstock._importer.constraints import expression
 class UnsupportedError(Exception):
     """Something that the dialect can't express. The translation adds where it came from."""
 
+
+INT, BOOL, FLOAT = "!torch.int", "!torch.bool", "!torch.float"
 
 # Each dtype's element type, and PyTorch's number for it.
 _DTYPES = {
@@ -53,18 +56,27 @@ def element_type(tensor: torch.Tensor) -> str:
     return _DTYPES[tensor.dtype][0]
 
 
+def traced(argument: Any) -> Any:
+    """What export knows of an argument's value."""
+    return argument.meta.get("val") if isinstance(argument, torch.fx.Node) else argument
+
+
+def tensor_type(shape: Sequence[Any], like: torch.Tensor) -> str:
+    sizes = (str(size) if size.is_number else "?" for size in map(expression, shape))
+    return f"!torch.vtensor<[{','.join(sizes)}],{element_type(like)}>"
+
+
 def type_of(value: Any) -> str:
     """The type of a value that export traced."""
     match value:
         case torch.Tensor():
-            sizes = (str(size) if size.is_number else "?" for size in map(expression, value.shape))
-            return f"!torch.vtensor<[{','.join(sizes)}],{element_type(value)}>"
+            return tensor_type(value.shape, value)
         case bool() | torch.SymBool():
-            return "!torch.bool"
+            return BOOL
         case int() | torch.SymInt():
-            return "!torch.int"
+            return INT
         case float() | torch.SymFloat():
-            return "!torch.float"
+            return FLOAT
         case list() | tuple():
             return "!torch.list<vtensor>"
         case None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -24,7 +24,13 @@ class Writer:
         self.lines: list[str] = []
         self.resources: dict[str, torch.Tensor] = {}
         self._location = "unknown"
-        self._shared: dict[object, Value] = {}
+        self._caches: list[dict[object, Value]] = []
+        self._shared = self.new_cache()
+
+    def new_cache(self) -> dict[object, Value]:
+        """A dictionary that forgets what was added in a region when that region ends."""
+        self._caches.append({})
+        return self._caches[-1]
 
     def finish(self, signature: str) -> Module:
         """The module that holds the function."""
@@ -52,10 +58,57 @@ class Writer:
 
     def emit(self, op: str, types: Sequence[str] = ()) -> list[Value]:
         """Writes an op that has results of `types`."""
-        results = [Value(f"%v{len(self.lines)}.{i}", type_) for i, type_ in enumerate(types)]
-        assignment = f"{names(results)} = " if results else ""
-        self.lines.append(f"{assignment}{op} loc({self._location})")
+        return self._begin(f"{op} loc({self._location})", types)
+
+    def _begin(self, op: str, types: Sequence[str]) -> list[Value]:
+        results = self._new_values(types)
+        self.lines.append(f"{names(results)} = {op}" if results else op)
         return results
+
+    def _new_values(self, types: Sequence[str]) -> list[Value]:
+        return [Value(f"%v{len(self.lines)}.{i}", type_) for i, type_ in enumerate(types)]
+
+    @contextlib.contextmanager
+    def _region(self) -> Iterator[None]:
+        location, sizes = self._location, [len(cache) for cache in self._caches]
+        yield
+        self._location = location
+        for cache, size in zip(self._caches, sizes, strict=True):
+            while len(cache) > size:
+                cache.popitem()
+
+    def branch(
+        self, condition: Value, results: Sequence[str], arm: Callable[[bool], Sequence[Value]]
+    ) -> list[Value]:
+        """Gives what `arm` writes for the value that `condition` has."""
+        outputs = self._begin(
+            f"torch.prim.If {condition.name} -> ({', '.join(results)}) {{", results
+        )
+        for holds in (True, False):
+            with self._region():
+                values = arm(holds)
+            self.emit(f"torch.prim.If.yield {_typed(values)}")
+            self.lines.append("} else {" if holds else f"}} loc({self._location})")
+        return outputs
+
+    def loop(
+        self,
+        limit: Value,
+        initial: Sequence[Value],
+        results: Sequence[str],
+        body: Callable[[Value, list[Value]], Sequence[Value]],
+    ) -> list[Value]:
+        """`initial`, and what `body` returns, are whether to go on and then the carried values."""
+        head = f"torch.prim.Loop {limit.name}, {initial[0].name}, init({names(initial[1:])}) {{"
+        outputs = self._begin(head, results)
+        index, *carried = arguments = self._new_values([syntax.INT, *results])
+        declared = (f"{value.name}: {value.type} loc({self._location})" for value in arguments)
+        self.lines.append(f"^body({', '.join(declared)}):")
+        with self._region():
+            continues, *values = body(index, carried)
+        self.emit(f"torch.prim.Loop.condition {continues.name}, iter({_typed(values)})")
+        self.emit(f"}} : ({types([limit, *initial])}) -> ({', '.join(results)})")
+        return outputs
 
     def call(self, name: str, operands: Sequence[Value], results: Sequence[str]) -> list[Value]:
         """Calls an operator, such as "aten.relu"."""
@@ -107,6 +160,10 @@ class Writer:
             return f"dense<{str(tensor.tolist()).lower()}>"
         packed = tensor.clone(memory_format=torch.contiguous_format).view(-1).view(torch.uint8)
         return f'dense<"0x{bytes(packed.tolist()).hex()}">'
+
+
+def _typed(values: Sequence[Value]) -> str:
+    return f"{names(values)} : {types(values)}" if values else ""
 
 
 def names(values: Sequence[Value]) -> str:

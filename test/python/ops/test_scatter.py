@@ -3,7 +3,6 @@
 import pytest
 import torch
 
-import linstock
 from helpers import assert_matches_eager
 from ops.operands import NAN, dynamic, random
 
@@ -38,12 +37,11 @@ def test_assignment_through_a_mask():
     assert_matches_eager(assign, random(4, 5), torch.arange(4) > 1, torch.arange(5) % 2 == 0)
 
 
-def test_a_value_for_each_masked_element_is_refused():
-    with pytest.raises(linstock.CompileError, match="depends on data"):
-        linstock.compile(
-            lambda x, mask, values: x.index_put((mask,), values),
-            (random(4), torch.arange(4) > 1, random(2)),
-        )
+def test_a_value_for_each_masked_element():
+    x, mask, values = random(4), torch.arange(4) > 1, random(2)
+    exe = assert_matches_eager(lambda x, mask, v: x.index_put((mask,), v), x, mask, values)
+    with pytest.raises(RuntimeError):
+        exe(x, torch.arange(4) > 0, values)
 
 
 @pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.bfloat16, torch.float32])

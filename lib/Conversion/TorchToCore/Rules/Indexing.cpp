@@ -27,8 +27,8 @@ struct Range {
       return SymInt::min(bound, size);
     if (SymInt(-1).isAtLeast(bound))
       return SymInt::max(bound + size, 0);
-    SymInt isNegative = SymInt::min(SymInt::max(bound * -1, 0), 1);
-    return SymInt::min(SymInt::max(bound + isNegative * size, 0), size);
+    SymInt sign = SymInt::max(SymInt::min(bound, 0), -1);
+    return SymInt::min(SymInt::max(bound - sign * size, 0), size);
   }
 
   int64_t step;
@@ -64,8 +64,26 @@ static Argument afterIndex(Rewrite &op) {
   return op.call("add.int", {op.value("index"), 1});
 }
 
+/// "index" as a tensor of one element that counts from the start, if a slice
+/// would not do: it can't raise an IndexError, nor end after an unforeseen -1.
+static Value asIndexTensor(Rewrite &op) {
+  SymInt index = op["index"].size();
+  if (index.constant() ||
+      (index.isAtLeast(0) && op.self().size(op.dim()).isAtLeast(index + 1)))
+    return {};
+  Value given =
+      op.call("full", {Arguments{1}, op.value("index"), DType::Int64});
+  Value size = op.call("size.int", {op.value("self"), op.dim()});
+  Value isNegative = op.convert(op.call("lt.Scalar", {given, 0}), DType::Int64);
+  return op.call("add.Tensor", {given, isNegative, size});
+}
+
 static Values select(Rewrite &op) {
   int64_t dim = op.dim();
+  if (Value index = asIndexTensor(op))
+    return {op.call(
+        "squeeze.dim",
+        {op.call("index_select", {op.value("self"), dim, index}), dim})};
   Value row = op.call("slice.Tensor", {op.value("self"), dim, op.value("index"),
                                        afterIndex(op)});
   if (op.inspect(row).size(dim) == 1)
@@ -78,6 +96,9 @@ static Values select(Rewrite &op) {
 
 static Values selectScatter(Rewrite &op) {
   Value row = op.call("unsqueeze", {op.value("src"), op.dim()});
+  if (Value index = asIndexTensor(op))
+    return {op.call("index_copy", {op.value("self"), op.dim(), index,
+                                   op.convert(row, op.self().dtype)})};
   return {op.call("slice_scatter", {op.value("self"), row, op.dim(),
                                     op.value("index"), afterIndex(op)})};
 }

@@ -1,98 +1,206 @@
-// Sizes, and the arithmetic and checks that a program does on them.
+// Python's numbers. An int is a `SymInt`, a bool is a `Condition`, and a float
+// that is not a constant is a 0-d float64 tensor.
 
+#include "Conversion/TorchToCore/ControlFlow.h"
 #include "Conversion/TorchToCore/Registry.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::linstock::torch {
 
-static Datum assertAsync(Call &op) {
-  check(convert(op.self(), DType::Bool), core::runtimeError,
-        op.has("assert_msg") ? op["assert_msg"].string()
-                             : "an assertion failed");
-  return List();
+using Int = const SymInt &;
+using Real = const Tensor &;
+
+static Tensor readReal(Call &op, unsigned position) {
+  return convert(op.operand(position).tensor(), DType::Float64);
 }
 
-static SymInt nonZero(Emitter &emitter, const SymInt &divisor) {
-  emitter.require(emitter.isAtLeast(SymInt::max(divisor, divisor * -1), 1),
-                  core::runtimeError, "a size is divided by zero");
-  return divisor;
+/// Rounds towards zero.
+static SymInt truncate(const Tensor &x) {
+  if (!isFloating(x.dtype))
+    return toSize(x);
+  Tensor real = convert(x, DType::Float64);
+  Tensor fits = (real >= -0x1p63) & (real < 0x1p63);
+  x.emitter->require(toCondition(fits).value, core::runtimeError,
+                     "a float that is NaN or too large can't become an int");
+  return toSize(where(fits, real, 0));
 }
 
-static Condition negate(Emitter &emitter, Value condition) {
-  return {emitter.combine<arith::XOrIOp>(condition, emitter.getFlag(true))};
+static void addConversions(Registry &rules) {
+  rules.lower("item _local_scalar_dense ScalarImplicit",
+              [](Call &op) { return toNumber(op.operand(0).tensor()); });
+  rules.lower("Int.Tensor Int.Scalar Int.float Int.bool IntImplicit",
+              [](Call &op) { return truncate(op.operand(0).tensor()); });
+  rules.lower("Float.Tensor Float.Scalar Float.int Float.bool FloatImplicit",
+              [](Call &op) {
+                return onlyElement(op.operand(0).tensor(), DType::Float64);
+              });
+  rules.lower("Bool.Tensor Bool.float is_nonzero",
+              [](Call &op) { return toCondition(op.operand(0).tensor()); });
+  rules.lower("Bool.int", [](Call &op) {
+    Emitter &emitter = op.emitter();
+    return Condition{emitter.negate(emitter.isEqual(op["a"].size(), 0))};
+  });
+  rules.lower("floor.float", [](Call &op) {
+    return truncate(apply<math::FloorOp>(readReal(op, 0)));
+  });
+  rules.lower("ceil.float", [](Call &op) {
+    return truncate(apply<math::CeilOp>(readReal(op, 0)));
+  });
+}
+
+/// Registers an operator for each mix of int and float operands.
+static void addBinary(Registry &rules, StringRef name,
+                      const std::function<Datum(Emitter &, Int, Int)> &onInts,
+                      const std::function<Datum(Real, Real)> &onFloats) {
+  auto rule = [=](Call &op) {
+    if (onInts && op["a"].tensor().dtype == DType::Int64 &&
+        op["b"].tensor().dtype == DType::Int64)
+      return onInts(op.emitter(), op["a"].size(), op["b"].size());
+    return onFloats(readReal(op, 0), readReal(op, 1));
+  };
+  rules.lower(
+      llvm::formatv("{0} {0}.int {0}.float {0}.float_int {0}.int_float", name)
+          .str(),
+      rule);
+}
+
+static SymInt floorDivide(Emitter &emitter, Int a, Int b) {
+  emitter.require(emitter.negate(emitter.isEqual(b, 0)), core::runtimeError,
+                  "an integer is divided by zero");
+  if (!b.constant() && !b.isAtLeast(0) && !a.isAtLeast(0))
+    emitter.require(emitter.negate(emitter.combine<arith::AndIOp>(
+                        emitter.isEqual(a, INT64_MIN), emitter.isEqual(b, -1))),
+                    core::runtimeError, "a quotient does not fit in 64 bits");
+  return a.floorDiv(b);
+}
+
+/// It has the sign of `b`.
+static Tensor modulo(Real a, Real b) {
+  Tensor rest = apply<arith::RemFOp>(a, b);
+  return where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest);
 }
 
 template <typename Op>
-static Datum logical(Call &op) {
-  return Condition{
-      op.emitter().combine<Op>(op["a"].condition(), op["b"].condition())};
+static Datum mathFunction(Call &op) {
+  return apply<Op>(readReal(op, 0));
 }
 
-/// A float that follows from a dynamic size is a 0-d float64 tensor.
-static void addFloatRules(Registry &rules) {
-  auto read = [](Call &op, StringRef name) {
-    return convert(op[name].tensor(), DType::Float64);
+static void addArithmetic(Registry &rules) {
+  addBinary(
+      rules, "add", [](Emitter &, Int a, Int b) { return a + b; },
+      [](Real a, Real b) { return a + b; });
+  addBinary(
+      rules, "sub", [](Emitter &, Int a, Int b) { return a - b; },
+      [](Real a, Real b) { return a - b; });
+  addBinary(
+      rules, "mul", [](Emitter &, Int a, Int b) { return a * b; },
+      [](Real a, Real b) { return a * b; });
+  addBinary(rules, "floordiv", floorDivide, [](Real a, Real b) {
+    return apply<math::RoundOp>((a - modulo(a, b)) / b);
+  });
+  addBinary(
+      rules, "remainder",
+      [](Emitter &e, Int a, Int b) { return a - floorDivide(e, a, b) * b; },
+      modulo);
+  // Python keeps the first, unless the second compares as beyond it.
+  addBinary(
+      rules, "prim.min",
+      [](Emitter &, Int a, Int b) { return SymInt::min(a, b); },
+      [](Real a, Real b) { return where(b < a, b, a); });
+  addBinary(
+      rules, "prim.max",
+      [](Emitter &, Int a, Int b) { return SymInt::max(a, b); },
+      [](Real a, Real b) { return where(b > a, b, a); });
+  rules.lower("div div.int div.float",
+              [](Call &op) { return readReal(op, 0) / readReal(op, 1); });
+  rules.lower("pow.int pow.float pow.float_int pow.int_float", [](Call &op) {
+    return apply<math::PowFOp>(readReal(op, 0), readReal(op, 1));
+  });
+
+  rules.lower("pow.int_to_int", [](Call &op) {
+    int64_t exponent = op["b"].integer();
+    if (exponent < 0 || exponent >= 64)
+      refuse("its exponent must be from 0 to 63");
+    return SymInt::product(Shape(exponent, op["a"].size()));
+  });
+  rules.lower("neg.int", [](Call &op) { return op["a"].size() * -1; });
+  rules.lower("neg.float", [](Call &op) { return -readReal(op, 0); });
+  rules.lower("round.float", mathFunction<math::RoundEvenOp>);
+  rules.lower("sqrt.float sqrt.int", mathFunction<math::SqrtOp>);
+  rules.lower("exp.float exp.int", mathFunction<math::ExpOp>);
+  rules.lower("log.float log.int", mathFunction<math::LogOp>);
+}
+
+static void addComparisons(Registry &rules) {
+  auto add = [&](StringRef name, auto onInts,
+                 Tensor (*onFloats)(const Term &, const Term &)) {
+    addBinary(
+        rules, name,
+        [=](Emitter &e, Int a, Int b) { return Condition{onInts(e, a, b)}; },
+        [=](Real a, Real b) { return toCondition(onFloats(a, b)); });
   };
-  auto binary = [&](StringRef name,
-                    Tensor (*function)(const Term &, const Term &)) {
-    rules.lower(
-        name, [=](Call &op) { return function(read(op, "a"), read(op, "b")); });
-  };
-  rules.lower("Float.int", [=](Call &op) { return read(op, "a"); });
-  rules.lower("sqrt.float",
-              [=](Call &op) { return apply<math::SqrtOp>(read(op, "a")); });
-  binary("add.float", operator+);
-  binary("mul.float", operator*);
-  binary("div.float", operator/);
-  binary("pow.float", apply<math::PowFOp>);
+  using E = Emitter &;
+  add("eq", [](E e, Int a, Int b) { return e.isEqual(a, b); }, operator==);
+  add("ge", [](E e, Int a, Int b) { return e.isAtLeast(a, b); }, operator>=);
+  add("le", [](E e, Int a, Int b) { return e.isAtLeast(b, a); }, operator<=);
+  add(
+      "ne",
+      [](E e, Int a, Int b) { return e.negate(e.isEqual(a, b)); }, operator!=);
+  add(
+      "lt",
+      [](E e, Int a, Int b) { return e.negate(e.isAtLeast(a, b)); }, operator<);
+  add(
+      "gt",
+      [](E e, Int a, Int b) { return e.negate(e.isAtLeast(b, a)); }, operator>);
+}
+
+template <typename Op>
+static Condition logical(Call &op) {
+  return {op.emitter().combine<Op>(op["a"].condition(), op["b"].condition())};
+}
+
+template <typename Op>
+static void addLogical(Registry &rules, const std::string &name) {
+  rules.lower(name + ".bool", logical<Op>);
+  rules.lower(name + ".int", [](Call &op) {
+    return toSize(apply<Op>(op["a"].tensor(), op["b"].tensor()));
+  });
+}
+
+static void addLogic(Registry &rules) {
+  addLogical<arith::AndIOp>(rules, "__and__");
+  addLogical<arith::OrIOp>(rules, "__or__");
+  addLogical<arith::XOrIOp>(rules, "__xor__");
+  rules.lower("ne.bool", logical<arith::XOrIOp>);
+  rules.lower("eq.bool", [](Call &op) {
+    return Condition{op.emitter().negate(logical<arith::XOrIOp>(op).value)};
+  });
+  rules.lower("__not__", [](Call &op) {
+    return Condition{op.emitter().negate(op["self"].condition())};
+  });
+}
+
+/// The number of trips of `for i in range(lo, hi, step)`.
+static Datum rangeLength(Call &op) {
+  SymInt back = op["lo"].size() - op["hi"].size();
+  return SymInt::max(floorDivide(op.emitter(), back, op["step"].size()) * -1,
+                     0);
 }
 
 void addScalarRules(Registry &rules) {
-  addFloatRules(rules);
+  addConversions(rules);
+  addArithmetic(rules);
+  addComparisons(rules);
+  addLogic(rules);
   rules.lower("size.int sym_size.int",
               [](Call &op) { return op.self().size(op.dim()); });
   rules.lower("numel sym_numel", [](Call &op) { return op.self().numel(); });
-  rules.lower("neg.int", [](Call &op) { return op["a"].size() * -1; });
-
-  auto binary = [&](StringRef name, auto function) {
-    rules.lower(name, [=](Call &op) -> Datum {
-      return function(op.emitter(), op["a"].size(), op["b"].size());
-    });
-  };
-  using Int = const SymInt &;
-  binary("add.int", [](Emitter &, Int a, Int b) { return a + b; });
-  binary("sub.int", [](Emitter &, Int a, Int b) { return a - b; });
-  binary("mul.int", [](Emitter &, Int a, Int b) { return a * b; });
-  binary("floordiv.int",
-         [](Emitter &e, Int a, Int b) { return a.floorDiv(nonZero(e, b)); });
-  binary("remainder.int",
-         [](Emitter &e, Int a, Int b) { return a.mod(nonZero(e, b)); });
-  binary("prim.min.int",
-         [](Emitter &, Int a, Int b) { return SymInt::min(a, b); });
-  binary("prim.max.int",
-         [](Emitter &, Int a, Int b) { return SymInt::max(a, b); });
-  binary("eq.int",
-         [](Emitter &e, Int a, Int b) { return Condition{e.isEqual(a, b)}; });
-  binary("ne.int",
-         [](Emitter &e, Int a, Int b) { return negate(e, e.isEqual(a, b)); });
-  binary("ge.int",
-         [](Emitter &e, Int a, Int b) { return Condition{e.isAtLeast(a, b)}; });
-  binary("gt.int", [](Emitter &e, Int a, Int b) {
-    return Condition{e.isAtLeast(a, b + 1)};
+  rules.lower("__range_length", rangeLength);
+  rules.lower("__derive_index", [](Call &op) {
+    return op["start"].size() + op["index"].size() * op["step"].size();
   });
-  binary("le.int",
-         [](Emitter &e, Int a, Int b) { return Condition{e.isAtLeast(b, a)}; });
-  binary("lt.int", [](Emitter &e, Int a, Int b) {
-    return Condition{e.isAtLeast(b, a + 1)};
-  });
-
-  rules.lower("__and__.bool", logical<arith::AndIOp>);
-  rules.lower("__or__.bool", logical<arith::OrIOp>);
-  rules.lower("__not__", [](Call &op) {
-    return negate(op.emitter(), op["self"].condition());
-  });
-  rules.lower("_assert_async _assert_async.msg", assertAsync);
 }
 
 } // namespace mlir::linstock::torch

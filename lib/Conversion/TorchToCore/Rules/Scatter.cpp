@@ -23,18 +23,18 @@ static Tensor dropLeadingOnes(const Tensor &values) {
   return reshape(values, Shape(ArrayRef(values.shape).drop_while(isOne)));
 }
 
-/// `x[..., mask] = values`, with the mask from `dim` on. The values must be the
-/// same for everything that it selects, since how many that is depends on data.
-static Tensor putMasked(const Tensor &x, int64_t dim, const Tensor &mask,
-                        Tensor values, bool accumulates) {
+/// `x[..., mask] = values`, with the mask from `dim` on, if the values are the
+/// same for everything that it selects. Then there is no need to count those.
+static std::optional<Tensor> fillMasked(const Tensor &x, int64_t dim,
+                                        const Tensor &mask, Tensor values,
+                                        bool accumulates) {
   int64_t trailing = x.rank() - dim - mask.rank();
   if (trailing < 0)
     refuse("it has more indices than the tensor has dimensions");
   if (int64_t selected = values.rank() - trailing - 1; selected >= 0) {
     Shape shape = values.shape;
     if (shape[selected] != 1)
-      refuse("a mask selects a number of elements that depends on data",
-             "use torch.where or masked_scatter, which keep the shape");
+      return std::nullopt;
     shape.insert(shape.erase(shape.begin() + selected), mask.rank(), 1);
     values = reshape(values, shape);
   }
@@ -58,8 +58,9 @@ static Datum indexPut(Call &op) {
   if (first == entries.end())
     refuse("it needs an index");
   if (llvm::count_if(entries, isGiven) == 1 && isMask(first->tensor()))
-    return putMasked(x, first - entries.begin(), first->tensor(), values,
-                     accumulates);
+    if (std::optional<Tensor> filled = fillMasked(
+            x, first - entries.begin(), first->tensor(), values, accumulates))
+      return *filled;
 
   Subscript subscript(x, entries);
   Tensor result =

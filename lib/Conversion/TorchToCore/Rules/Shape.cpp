@@ -72,8 +72,9 @@ static Datum squeeze(Call &op) {
   for (auto [dim, size] : llvm::enumerate(x.shape)) {
     bool isNamed = llvm::is_contained(dims, static_cast<int64_t>(dim));
     if (isNamed && !size.constant())
-      emitter.require(emitter.isAtLeast(size, 2), core::valueError,
-                      "a dynamic size that is squeezed must be at least 2, to "
+      emitter.require(emitter.negate(emitter.isEqual(size, 1)),
+                      core::valueError,
+                      "a dynamic size that is squeezed must not be 1, to "
                       "fix the rank");
     if (!isNamed || size != 1)
       shape.push_back(size);
