@@ -18,7 +18,9 @@ MAY_BE_REFUSED = {
 }
 
 # Each reason's entries. "name:dtype" is an entry in one dtype.
-GAPS: dict[str, str] = {}
+GAPS = {
+    "It reads storage outside its operand": "as_strided.partial_views",
+}
 
 
 def _find_reason(case: Case, reasons: dict[str, str]) -> str | None:

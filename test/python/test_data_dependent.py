@@ -19,7 +19,7 @@ def test_reading_through_masks():
         rows, kept = x[:, 0] > 1, x[x > 0]
         return (
             (kept, kept.sum(), kept.mean(), kept.sort().values, kept.shape[0]),
-            (x[rows] @ x[0], x[:, x[0] < 0], x[rows, T(-1)], x.masked_select(rows[:, None])),
+            (x[rows] @ x[0], x[:, x[0] < 0], x[rows, T(-1)], x[0].masked_select(rows[:, None])),
             (x.nonzero(), x.argwhere(), torch.where(x > 2), torch.nonzero_static(x, size=5)),
         )
 
@@ -43,7 +43,7 @@ def test_counting():
         both = {"return_inverse": True, "return_counts": True}
         return (
             (n.unique(**both), x.unique(), n.view(-1, 2).unique(dim=0, **both)),
-            (n.unique_consecutive(**both), n.view(2, -1).unique_consecutive(dim=1, **both)),
+            (n.unique_consecutive(**both), n.view(2, -1).unique_consecutive(dim=-1, **both)),
             (n.bincount(), n.bincount(x, minlength=5), x.repeat_interleave(n)),
         )
 

@@ -14,7 +14,7 @@ from random_programs.program import CALLS
 from random_programs.steps import generate
 
 # Each of these has found a fault.
-KEPT_SEEDS = [293, 5093]
+KEPT_SEEDS = [92, 293, 5093]
 SEEDS = [*range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:40").split(":"))), *KEPT_SEEDS]
 TARGETS = ["cpu", "cpu", "x86-64-v2", "cpu-as-x86-64-v4"]
 

@@ -52,6 +52,15 @@ def test_as_strided_on_an_input_with_gaps():
         linstock.compile(lambda x: x.as_strided((2,), (1,), 0), (x[1:],))
 
 
+def test_an_offset_into_an_input_under_torch_compile():
+    def model(x):
+        return x.as_strided((3,), (2,), 2) + 1
+
+    compiled, storage = torch.compile(model, backend="linstock"), torch.arange(20.0)
+    with pytest.warns(UserWarning, match="as_strided"):
+        torch.testing.assert_close(compiled(storage[:10]), model(storage[:10]))
+
+
 def test_writes_through_views():
     def model(x, y):
         x.diagonal().zero_()

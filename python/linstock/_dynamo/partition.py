@@ -16,7 +16,8 @@ from torch.fx import Graph, GraphModule, Node
 from linstock._dynamo.segment import NativeSegment, Segment
 from linstock._errors import CompileError
 from linstock._importer.export import IGNORED_OPS, op_name
-from linstock._importer.graph import NUMBERS, traced
+from linstock._importer.graph import NUMBERS
+from linstock._importer.syntax import traced
 
 Constants = Mapping[Node, torch.Tensor]
 

@@ -15,10 +15,11 @@ from torch.fx.experimental.symbolic_shapes import free_symbols, free_unbacked_sy
 from torch.utils import _pytree as pytree
 
 from linstock._executable import Executable
-from linstock._importer import locations, syntax
+from linstock._importer import locations, strides, syntax
 from linstock._importer.constraints import UNBOUNDED, Constraints, expression
-from linstock._importer.graph import GraphTranslator, node_label, traced
+from linstock._importer.graph import GraphTranslator, node_label
 from linstock._importer.sizes import Sizes
+from linstock._importer.syntax import traced
 from linstock._importer.writer import Value, Writer, names, types
 from linstock._module import Module
 
@@ -152,6 +153,8 @@ def _symbolic_leaves(values: Any) -> list[Any]:
 
 
 def _refuse_foreign_values(node: Node) -> None:
+    if strides.input_behind_offset(node):
+        raise syntax.UnsupportedError("it depends on an input's offset, which Dynamo doesn't guard")
     for value in _symbolic_leaves([traced(n) for n in (node, *node.all_input_nodes)]):
         if isinstance(value, torch.Tensor):
             syntax.element_type(value)

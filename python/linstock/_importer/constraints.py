@@ -52,7 +52,7 @@ def find_constraints(program: ExportedProgram, example: Example | None) -> Const
     integers = [value for value in _user_inputs(program) if isinstance(value, torch.SymInt)]
     if not symbols and not integers:
         return Constraints({}, [])
-    env = [*_dynamic_sizes(program), *integers][0].node.shape_env
+    env: Any = [*_dynamic_sizes(program), *integers][0].node.shape_env
     others = {s for n in integers for s in expression(n).free_symbols}.difference(symbols)
     guards = [env.replace(guard.expr) for guard in env.guards]
     guards = [guard for guard in dict.fromkeys(guards) if guard.free_symbols <= {*symbols, *others}]

@@ -18,6 +18,7 @@ from linstock import _native
 from linstock._errors import CompileError
 from linstock._importer import locations, strides
 from linstock._importer.constraints import Constraints, Example, find_constraints, input_symbols
+from linstock._importer.shape_fixes import corrected_shapes
 
 Source: TypeAlias = torch.nn.Module | Callable[..., Any] | ExportedProgram
 DecompositionTable: TypeAlias = Mapping[Any, Callable[..., Any]]
@@ -93,7 +94,7 @@ def _tracing(size_oblivious: bool) -> Iterator[None]:
     # Oblivious tracing keeps a size of 1 dynamic, and records where 1 would be treated differently.
     oblivious = shape_config.patch(backed_size_oblivious=size_oblivious)  # type: ignore[attr-defined]
     try:
-        with torch.no_grad(), oblivious, locations.whole_call_stacks():
+        with torch.no_grad(), oblivious, locations.whole_call_stacks(), corrected_shapes():
             yield
     except Exception as error:
         stack = traceback.extract_tb(error.__traceback__)

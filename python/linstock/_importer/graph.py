@@ -15,7 +15,7 @@ from linstock._importer import control_flow, scalars, strides, syntax
 from linstock._importer.constraints import expression
 from linstock._importer.export import IGNORED_OPS, op_name
 from linstock._importer.sizes import Sizes
-from linstock._importer.syntax import traced as traced
+from linstock._importer.syntax import traced
 from linstock._importer.writer import Value, Writer
 
 aten = torch.ops.aten

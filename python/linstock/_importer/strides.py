@@ -51,26 +51,34 @@ class Layout:
         )
 
 
+def input_behind_offset(node: Node) -> Node | None:
+    """The input of the graph whose storage a strided op counts its offset in, if any."""
+    if node.target not in STRIDED_OPS or _read(node)[2] is None:
+        return None
+    base = _viewed(node.all_input_nodes[0])[-1]
+    return base if base.op == "placeholder" else None
+
+
 def required_layouts(program: ExportedProgram) -> dict[str, Layout]:
     """Of the inputs from which the program's own strided views are made."""
     uses = [node for node in _nodes(program) if node.target in STRIDED_OPS]
     inputs = program.graph.find_nodes(op="placeholder")
-    placed = [use for use in uses if _read(use)[2] is not None]
     # Results take their strides from their operands, but only views keep an offset.
     if all(use.graph is program.graph for use in uses):
         ordered = _ancestors(use.all_input_nodes[0] for use in uses)
-        offset = {_viewed(use.all_input_nodes[0])[-1] for use in placed}
+        placed = {input_behind_offset(use): use for use in uses}
     else:
-        ordered, offset = set(inputs), set(inputs if placed else ())
+        ordered = set(inputs)
+        placed = {node: use for use in uses if input_behind_offset(use) for node in inputs}
     layouts = {}
     for node in inputs:
         if node in ordered and isinstance(x := traced(node), torch.Tensor):
-            if node in offset and _example(x.storage_offset()) != 0:
+            if node in placed and _example(x.storage_offset()) != 0:
                 why = f"an offset counts from before the start of {node.name!r}"
-                frames = locations.call_stack(placed[0])
+                frames = locations.call_stack(placed[node])
                 raise locations.refusal(frames, "aten.as_strided", why, "pass a clone of it")
             strides = tuple(map(_example, x.stride()))
-            layouts[node.name] = Layout(_dense_order(x), strides, node in offset)
+            layouts[node.name] = Layout(_dense_order(x), strides, node in placed)
     return layouts
 
 
@@ -151,7 +159,7 @@ def _viewed(node: Node) -> list[Node]:
 
 
 def _example(size: Any) -> int:
-    return int(size.node.hint if isinstance(size, torch.SymInt) else size)
+    return int(size if isinstance(size, int) else size.node.hint)
 
 
 def _dense_order(x: torch.Tensor) -> list[int] | None:
