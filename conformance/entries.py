@@ -15,6 +15,9 @@ from torch.utils import _pytree as pytree
 DTYPES = {"f32": torch.float32, "i64": torch.int64, "bool": torch.bool, "bf16": torch.bfloat16}
 ENTRIES: dict[str, OpInfo] = {entry.full_name: entry for entry in database.op_db}
 
+# Eager would read past the end of a smaller tensor, at positions that the sample holds.
+_READS_UNCHECKED = {"_segment_reduce.offsets"}
+
 # Random entries reseed the generator around the op, which is no part of the op.
 vars(database)["wrapper_set_seed"] = lambda op, *args, **kwargs: op(*args, **kwargs)
 
@@ -65,6 +68,8 @@ class Sample:
 
     def smaller(self) -> Iterator["Sample"]:
         """The sample with sizes cut by one: all of them, and then each. Equal sizes stay equal."""
+        if self.entry.full_name in _READS_UNCHECKED:
+            return
         sizes = sorted({size for x in self.tensors for size in x.shape if size > 1}, reverse=True)
         for cut in [sizes, *([size] for size in sizes)]:
             tensors = [

@@ -23,18 +23,6 @@ inline Tensor getBits(const Tensor &x) {
   return bitcast(x, width == 16 ? Int16 : width == 32 ? Int32 : Int64);
 }
 
-/// How many halvings are enough to bring `size` to 0. With no bound on it, that
-/// is 32, and a check.
-inline int countHalvings(Emitter &emitter, const SymInt &size) {
-  int count = 0;
-  auto largest = [&] { return SymInt((int64_t{1} << count) - 1); };
-  while (count < 32 && !largest().isAtLeast(size))
-    ++count;
-  emitter.require(emitter.isAtLeast(largest(), size), core::valueError,
-                  "this dimension must have fewer than 2^32 elements");
-  return count;
-}
-
 } // namespace mlir::linstock::torch
 
 #endif // LINSTOCK_CONVERSION_TORCHTOCORE_BITS_H

@@ -3,6 +3,7 @@
 
 // The vocabulary of special functions.
 
+#include "Conversion/TorchToCore/Complex.h"
 #include "Conversion/TorchToCore/Registry.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -11,7 +12,6 @@ namespace mlir::linstock::torch {
 
 inline Tensor exponential(const Tensor &x) { return apply<math::ExpOp>(x); }
 inline Tensor logarithm(const Tensor &x) { return apply<math::LogOp>(x); }
-inline Tensor absolute(const Tensor &x) { return apply<math::AbsFOp>(x); }
 
 /// `coefficients` start with that of the highest power.
 inline Tensor polynomial(const Tensor &x, ArrayRef<double> coefficients) {

@@ -76,6 +76,18 @@ Tensor sortOrder(const Tensor &rows, bool descends) {
              : orderByDigits(keys);
 }
 
+/// How many halvings are enough to bring `size` to 0. With no bound on it, that
+/// is 32, and a check.
+static int countHalvings(Emitter &emitter, const SymInt &size) {
+  int count = 0;
+  auto largest = [&] { return SymInt((int64_t{1} << count) - 1); };
+  while (count < 32 && !largest().isAtLeast(size))
+    ++count;
+  emitter.require(emitter.isAtLeast(largest(), size), core::valueError,
+                  "this dimension must have fewer than 2^32 elements");
+  return count;
+}
+
 /// Probes where eager does, so that it agrees on rows with NaN too.
 Tensor searchRows(const Tensor &sorted, const Tensor &values, bool after) {
   Emitter &emitter = *sorted.emitter;

@@ -23,3 +23,9 @@ def test_neighbours_and_exponents(dtype):
     info = torch.finfo(dtype)
     x = torch.cat([edge_values(dtype), torch.tensor([info.max, info.tiny / 4], dtype=dtype)])
     assert_matches_eager(dissect, x, torch.tensor([-5000, -140, -3, 0, 20, 200, 1500]), rtol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int64])
+def test_common_divisors_and_multiples(dtype):
+    a = torch.tensor([0, 1, -12, 18, 233, 144, 7540113804746346429, 4660046610375530309]).to(dtype)
+    assert_matches_eager(lambda a: (a[:, None].gcd(a), a[:6, None].lcm(a[:6])), a)

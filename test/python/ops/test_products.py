@@ -110,3 +110,11 @@ def test_windows_over_dynamic_sizes():
         dynamic_shapes=(dynamic(0, 2, 3), None),
         other_args=[(random(1, 3, 21, 13), w)],
     )
+
+
+def test_factors_are_truncated_beside_integers():
+    def scale(x, a, b):
+        return x.baddbmm(a, b, beta=2.5, alpha=-1.5), x.addbmm(a, b, beta=0.5, alpha=3.9)
+
+    shapes = (3, 5), (2, 3, 4), (2, 4, 5)
+    assert_matches_eager(scale, *(random(*shape, dtype=torch.int64) for shape in shapes))

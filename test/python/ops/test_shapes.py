@@ -121,3 +121,14 @@ def test_writes_to_buffers_last_between_calls():
             return self.total * 2
 
     assert_matches_eager(Accumulator(), random(3), other_args=[(random(3),), (random(3),)])
+
+
+def test_a_dynamic_split_keeps_its_number_of_parts():
+    executable = assert_matches_eager(
+        lambda x: x.split(3),
+        random(8),
+        dynamic_shapes=({0: torch.export.Dim.AUTO},),
+        other_args=[(random(7),)],
+    )
+    with pytest.raises(ValueError, match="exported for"):
+        executable(random(10))

@@ -37,7 +37,7 @@ def test_zeta_and_polygamma():
 
 
 def test_incomplete_gamma():
-    values = [-1, 0, 1e-5, 0.3, 1, 1.99, 2, 2.5, 9, 11, 50, 990, 1000, 1e6, math.inf]
+    values = [math.nan, -1, 0, 1e-5, 0.3, 1, 1.99, 2, 2.5, 9, 11, 50, 990, 1000, 1e6, math.inf]
     x = torch.tensor(values, dtype=torch.float64)
     # Eager flushes denormal results to zero.
     assert_matches_eager(

@@ -1,7 +1,8 @@
-// Operators that depend on how numbers are represented.
+// Operators that depend on how numbers are represented, and divisibility.
 
 #include "Conversion/TorchToCore/Bits.h"
 
+#include "Conversion/TorchToCore/ControlFlow.h"
 #include "Conversion/TorchToCore/Registry.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -99,7 +100,43 @@ static Datum roundToDecimals(Call &op) {
                  op.self().dtype);
 }
 
+/// Unsigned, so that it is right for the least integer too.
+static Tensor unsignedMagnitude(const Tensor &x) { return where(x < 0, -x, x); }
+
+/// Euclid's algorithm, until every element is done.
+static Tensor commonDivisor(const Tensor &a, const Tensor &b) {
+  auto isUnfinished = [](const Tensors &pair) {
+    return reduce(pair[1] != 0, Combiner::Max, pair[1].allDims(),
+                  /*keepDims=*/false);
+  };
+  auto divide = [](const Tensors &pair) -> Tensors {
+    Tensor isDone = pair[1] == 0;
+    return {where(isDone, pair[0], pair[1]),
+            apply<arith::RemUIOp>(pair[0], where(isDone, 1, pair[1]))};
+  };
+  return whileLoop(align({unsignedMagnitude(a), unsignedMagnitude(b)}),
+                   isUnfinished, divide)[0];
+}
+
+static Tensor commonMultiple(const Tensor &a, const Tensor &b) {
+  Tensor divisor = commonDivisor(a, b);
+  Tensor share = apply<arith::DivUIOp>(unsignedMagnitude(a),
+                                       where(divisor == 0, 1, divisor));
+  return unsignedMagnitude(share * b);
+}
+
+template <Tensor (*function)(const Tensor &, const Tensor &)>
+static Datum onIntegers(Call &op) {
+  Tensor a = op.self(), b = op["other"].tensor();
+  DType dtype = resultType({a, b});
+  if (getCategory(dtype) != Category::Integer)
+    refuse("it needs an integer dtype");
+  return function(convert(a, dtype), convert(b, dtype));
+}
+
 void addBitsRules(Registry &rules) {
+  rules.lower("gcd", onIntegers<commonDivisor>);
+  rules.lower("lcm", onIntegers<commonMultiple>);
   rules.lower("view.dtype", viewAs);
   rules.lower("nextafter", nextAfter);
   rules.lower("frexp.Tensor", splitExponent);

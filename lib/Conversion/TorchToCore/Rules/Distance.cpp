@@ -13,7 +13,7 @@ static Tensor getGaps(const Tensor &a, const Tensor &b) {
   Tensor others = conform(b, across);
   down.insert(down.end() - 1, 1);
   across.insert(across.end() - 2, 1);
-  return absolute(reshape(widen(a), down) - reshape(widen(others), across));
+  return magnitude(reshape(widen(a), down) - reshape(widen(others), across));
 }
 
 /// The `p`-norm along the last dimension of `gaps`.

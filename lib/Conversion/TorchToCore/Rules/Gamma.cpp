@@ -33,9 +33,9 @@ static Tensor logGamma(const Tensor &x) {
   Tensor z = where(isSmall, positive + seriesStart, positive);
   Tensor y = (z - 0.5) * logarithm(z) - z + std::log(2 * pi) / 2 +
              stirlingSeries(z) - logarithm(where(isSmall, steps, 1));
-  Tensor sine = absolute(apply<math::SinOp>(halfTurns(x)));
+  Tensor sine = magnitude(apply<math::SinOp>(halfTurns(x)));
   y = where(x < 0, std::log(pi) - logarithm(sine) - y, y);
-  return where(absolute(x) == INFINITY, INFINITY,
+  return where(magnitude(x) == INFINITY, INFINITY,
                where((x == 1) | (x == 2), 0, y));
 }
 
@@ -115,7 +115,7 @@ static Tensor gammaDensity(const Tensor &a, const Tensor &x) {
 static Tensor integrateTail(const Tensor &a, const Tensor &x) {
   constexpr int nodes = 96;
   constexpr double first = -3.6, spacing = 0.08;
-  Tensor scale = 1 / (absolute(x - a) + apply<math::SqrtOp>(x));
+  Tensor scale = 1 / (magnitude(x - a) + apply<math::SqrtOp>(x));
   Tensor signedScale = where(x > a, scale, -scale);
   return scale * spacing * sumOver(nodes, {a, x}, [&](const Tensor &k) {
            Tensor t = k * spacing + first, bend = exponential(-t);
@@ -136,10 +136,11 @@ static Tensor incompleteGamma(const Tensor &a, const Tensor &x) {
       gammaDensity(a, x) * where(isSmall, series, integrateTail(a, x));
   Tensor isAtLimit = (a == 0) | (x == 0) | (a == INFINITY) | (x == INFINITY);
   tail = where(isAtLimit, 0, tail);
-  Tensor isAbove = (x > a) & (isAtLimit | ~isSmall);
-  Tensor isDefined = (a >= 0) & (x >= 0) & ~(isAtLimit & (a == x));
-  return where(isDefined, where(isUpper ? isAbove : ~isAbove, tail, 1 - tail),
-               NAN);
+  Tensor isAbove = (x == INFINITY) | ((x > a) & (isAtLimit | ~isSmall));
+  Tensor isUndefined =
+      (a < 0) | (x < 0) | (isAtLimit & (a == x)) | ((a == 0) & isNaN(x));
+  return where(isUndefined, NAN,
+               where(isUpper ? isAbove : ~isAbove, tail, 1 - tail));
 }
 
 void addGammaRules(Registry &rules) {

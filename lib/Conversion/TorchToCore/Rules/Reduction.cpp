@@ -1,6 +1,6 @@
 // Reductions and scans.
 
-#include "Conversion/TorchToCore/Bits.h"
+#include "Conversion/TorchToCore/ControlFlow.h"
 #include "Conversion/TorchToCore/Series.h"
 
 namespace mlir::linstock::torch {
@@ -54,16 +54,24 @@ static Datum runningLogSumExp(Call &op) {
   auto relative = [&](const Tensor &y) {
     return where(y == peak, 1, exponential(y - peak));
   };
-  Tensor sum = relative(x);
+  if (x.rank() == 0 || x.numel() == 0)
+    return op.self();
   SymInt length = x.size(op.dim());
-  for (int step : llvm::seq(countHalvings(emitter, length - 1))) {
-    Tensor source = iota(emitter, length) - std::ldexp(1, step);
+  auto isPartial = [&](const Tensors &state) {
+    return state[1] < fromSize(emitter, length);
+  };
+  auto extend = [&](const Tensors &state) -> Tensors {
+    const Tensor &sum = state[0], &covered = state[1];
+    Tensor source = iota(emitter, length) - covered;
     auto earlier = [&](const Tensor &y) {
       return gather(y, op.dim(), maximum(source, 0));
     };
-    sum = sum + where(broadcast(source >= 0, x.shape, {op.dim()}),
-                      earlier(sum) * relative(earlier(peak)), 0);
-  }
+    return {sum + where(broadcast(source >= 0, x.shape, {op.dim()}),
+                        earlier(sum) * relative(earlier(peak)), 0),
+            covered * 2};
+  };
+  Tensor sum =
+      whileLoop({relative(x), fromSize(emitter, 1)}, isPartial, extend)[0];
   return convert(peak + logarithm(sum), op.self().dtype);
 }
 

@@ -212,11 +212,11 @@ static Datum reduceSegments(Call &op) {
         scan(pad(bounds, {1}, {0}, fromSize(emitter, 0)), Combiner::Sum, 1);
   SymInt count = bounds.shape[1] - 1;
   Tensor lengths = slice(bounds, 1, 1, count) - slice(bounds, 1, 0, count);
-  if (!hasOffsets && !op["unsafe"].flag()) {
-    check(lengths >= 0, core::runtimeError, "a length must not be negative");
-    check(slice(bounds, 1, count, 1) == fromSize(emitter, length),
-          core::runtimeError, "the lengths must add up to the axis's size");
-  }
+  Tensor end = slice(bounds, 1, count, 1), size = fromSize(emitter, length);
+  check((lengths >= 0) & (slice(bounds, 1, 0, 1) >= 0), core::runtimeError,
+        "a segment's start and length must not be negative");
+  check(hasOffsets || op["unsafe"].flag() ? end <= size : end == size,
+        core::runtimeError, "the segments must add up to the axis's size");
 
   StringRef name = op["reduce"].string();
   Combiner combiner = getCombiner(name);

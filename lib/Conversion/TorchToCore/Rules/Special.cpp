@@ -28,13 +28,13 @@ static Tensor solveErf(const Tensor &target, const Tensor &rest) {
 }
 
 static Tensor inverseErf(const Tensor &x) {
-  Tensor target = absolute(x);
+  Tensor target = magnitude(x);
   return apply<math::CopySignOp>(solveErf(target, 1 - target), x);
 }
 
 static Tensor normalQuantile(const Tensor &p) {
   Tensor centered = 2 * p - 1;
-  Tensor y = solveErf(absolute(centered), 2 * minimum(p, 1 - p));
+  Tensor y = solveErf(magnitude(centered), 2 * minimum(p, 1 - p));
   return apply<math::CopySignOp>(y * std::numbers::sqrt2, centered);
 }
 
@@ -50,7 +50,7 @@ static Tensor scaledErfc(const Tensor &x) {
 /// or the asymptotic series once that peak is too narrow for the nodes.
 static Tensor scaledBessel(const Tensor &x) {
   constexpr int nodes = 32;
-  Tensor size = absolute(x);
+  Tensor size = magnitude(x);
   Tensor sum = sumOver(nodes, size, [&](const Tensor &k) {
     return exponential(size *
                        (apply<math::CosOp>((k + 0.5) * (pi / nodes)) - 1));
@@ -63,7 +63,7 @@ static Tensor scaledBessel(const Tensor &x) {
 }
 
 static Tensor bessel(const Tensor &x) {
-  return scaledBessel(x) * exponential(absolute(x));
+  return scaledBessel(x) * exponential(magnitude(x));
 }
 
 void addSpecialRules(Registry &rules) {
