@@ -6,7 +6,12 @@ from pathlib import Path
 import torch
 
 TABLE = Path(__file__).parent.parent / "lib/Dialect/Torch/Schemas.inc"
-PREFIXES = ("aten::", "prims::", "prim::min", "prim::max")
+# Most of `prim` is private to TorchScript's interpreter.
+PRIM = (
+    "NumToTensor RaiseException TupleIndex Uninitialized abs data device dtype is_ layout max min "
+    "requires_grad type unchecked_"
+)
+PREFIXES = ("aten::", "prims::", *(f"prim::{name}" for name in PRIM.split()))
 
 
 def is_random(schema: torch.FunctionSchema) -> bool:

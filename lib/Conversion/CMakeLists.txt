@@ -1,2 +1,3 @@
 add_subdirectory(CoreToLinalg)
+add_subdirectory(TorchToContract)
 add_subdirectory(TorchToCore)

@@ -1,7 +1,7 @@
 #include "Driver/Pipelines.h"
 
 #include "Conversion/Passes.h"
-#include "Dialect/Torch/VerifyBackendContract.h"
+#include "Conversion/TorchToContract/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -9,21 +9,11 @@
 
 namespace mlir::linstock {
 
-void buildBackendContractPipeline(OpPassManager &manager,
-                                  const BackendContractOptions &options) {
-  manager.addPass(torch::createVerifyBackendContract());
-  if (options.decompose)
-    manager.addNestedPass<func::FuncOp>(
-        createTorchDecompose(llvm::to_vector(options.legalOps)));
-  manager.addPass(createCanonicalizerPass());
-  manager.addPass(createCSEPass());
-}
-
 // Neither of these canonicalises. That would fold weights, and would read sizes
 // back from tensors in place of the values that show which of them are equal.
 
 void buildCorePipeline(OpPassManager &manager) {
-  manager.addPass(torch::createVerifyBackendContract());
+  manager.addPass(createVerifyBackendContract());
   manager.addNestedPass<func::FuncOp>(createTorchToCore());
   manager.addPass(createCSEPass());
 }
@@ -34,16 +24,11 @@ void buildLinalgPipeline(OpPassManager &manager) {
 }
 
 void registerFrontendPipelines() {
-  registerPass(torch::createVerifyBackendContract);
+  registerBackendContractPasses();
   registerPass([] { return createTorchDecompose(); });
   registerPass(createTorchToCore);
   registerPass(createCoreToLinalg);
 
-  for (StringRef name : {"torch-lower-to-backend-contract",
-                         "torchdynamo-export-to-torch-backend-pipeline"})
-    PassPipelineRegistration<BackendContractOptions>(
-        name, "Lower an exported program to the backend contract",
-        buildBackendContractPipeline);
   PassPipelineRegistration<>("torch-backend-to-core-pipeline",
                              "Lower the backend contract to core",
                              buildCorePipeline);

@@ -16,6 +16,14 @@ linstock_sources(
   Sorting.cpp
   Tensor.cpp
   Windows.cpp
+  Composites/Convolution.cpp
+  Composites/Creation.cpp
+  Composites/Einsum.cpp
+  Composites/Elementwise.cpp
+  Composites/Layers.cpp
+  Composites/Reduction.cpp
+  Composites/Sequence.cpp
+  Composites/Shape.cpp
   Rules/Activation.cpp
   Rules/Assertion.cpp
   Rules/Binning.cpp

@@ -37,6 +37,7 @@ public:
   bool isGiven() const {
     return !std::holds_alternative<std::nullopt_t>(*datum);
   }
+  bool isList() const { return std::holds_alternative<List>(*datum); }
 
   /// A `Scalar` gives a 0-d tensor that `isNumber`.
   Tensor tensor() const;

@@ -2,6 +2,8 @@
 
 #include "Conversion/TorchToCore/Arguments.h"
 #include "Conversion/TorchToCore/Complex.h"
+#include "Conversion/TorchToCore/ControlFlow.h"
+#include "Dialect/Torch/Aliases.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -24,7 +26,7 @@ DType getSupportedDType(Type type) {
          supportedDTypes);
 }
 
-static ValueTensorType getTorchType(const Tensor &x) {
+ValueTensorType getTorchType(const Tensor &x) {
   MLIRContext *context = x.emitter->getContext();
   return ValueTensorType::get(context, true,
                               x.emitter->getType(x.dtype, x.shape).getShape(),
@@ -124,6 +126,9 @@ Datum Interpreter::getUnknown(Type type) {
   };
   if (isa<IntType>(type))
     return emitter.narrow(size(), std::nullopt, std::nullopt);
+  if (std::optional<DType> dtype = getNumberDType(type))
+    return toNumber(
+        {&emitter, placeholder(emitter.getType(*dtype, {})), *dtype, {}});
   auto tensor = dyn_cast<ValueTensorType>(type);
   std::optional<DType> dtype = tensor && tensor.getRanked()
                                    ? dtypeFromType(tensor.getDtype())
@@ -179,6 +184,8 @@ Datum Interpreter::compute(Operation *op) {
       .Case<ConstantStrOp, ConstantDeviceOp>(
           [&](auto known) { return known.getValue(); })
       .Case([&](LiteralOp literal) { return lowerLiteral(literal, emitter); })
+      .Case<TensorCastOp, DerefineOp>(
+          [&](auto cast) { return lookup(cast.getOperand()); })
       .Case([&](ListConstructOp list) {
         List elements;
         for (Value element : list.getElements())
@@ -255,18 +262,35 @@ void Interpreter::moveTo(Operation *op) {
   emitter.setLoc(op->getLoc());
 }
 
+static bool isReadyToDecompose(Operation *op) {
+  auto isReady = [](Value operand) {
+    auto list = operand.getDefiningOp<ListConstructOp>();
+    return list ? isIntact(list) && isReadyToDecompose(list)
+                : !holdsMutableTensor(operand.getType()) &&
+                      isKnown(operand.getType());
+  };
+  return llvm::all_of(op->getOperands(), isReady) &&
+         llvm::none_of(op->getResultTypes(), holdsMutableTensor);
+}
+
 void Interpreter::step(Operation *op) {
   if (legalOps && isa<IfOp, LoopOp>(op))
     return decomposeInside(op);
   auto aten = dyn_cast<AtenOp>(op);
   const Rule *rule = nullptr;
   try {
+    if (legalOps && !isReadyToDecompose(op))
+      refuse("its tensors are not values of known rank and dtype yet");
     rule = aten ? findRule(aten, *this) : nullptr;
     Values replacement = aten ? tryToDecompose(aten) : Values();
     if (replacement.empty()) {
       evaluate(op);
     } else if (!mayStay(op)) {
-      op->replaceAllUsesWith(replacement);
+      for (auto [old, fresh] : llvm::zip(op->getResults(), replacement)) {
+        Value same = TorchBuilder(op).cast(fresh, old.getType());
+        data.insert_or_assign(same.getAsOpaquePointer(), Datum(lookup(old)));
+        old.replaceAllUsesWith(same);
+      }
       op->erase();
     }
   } catch (const Refusal &refusal) {
@@ -282,13 +306,25 @@ void Interpreter::step(Operation *op) {
   }
 }
 
+void Interpreter::defineArguments() {
+  try {
+    lowerArguments(function, emitter, [&](Value value, Datum datum) {
+      define(value, std::move(datum));
+    });
+  } catch (const Refusal &) {
+    if (!legalOps)
+      throw;
+    // The contract allows arguments that can't be lowered.
+    for (Value argument : function.getArguments())
+      define(argument, getUnknown(argument.getType()));
+  }
+}
+
 LogicalResult Interpreter::run() {
   try {
     if (!function.getBody().hasOneBlock())
       refuse("the function has branches");
-    lowerArguments(function, emitter, [&](Value value, Datum datum) {
-      define(value, std::move(datum));
-    });
+    defineArguments();
     runRegion(function.getBody(), {});
     if (legalOps)
       return success();

@@ -39,10 +39,13 @@ public:
   Values evaluateNew(AtenOp op);
 
 private:
+  friend class Refiner;
+
   Interpreter(func::FuncOp function, const llvm::StringSet<> *legalOps)
       : function(function), legalOps(legalOps), emitter(function.getLoc()) {}
 
   LogicalResult run();
+  void defineArguments();
   /// Makes `op` the source of what is built, and of any refusal.
   void moveTo(Operation *op);
   void step(Operation *op);
@@ -74,6 +77,7 @@ private:
   std::unordered_map<void *, Datum> data;
 };
 
+ValueTensorType getTorchType(const Tensor &x);
 /// Refuses a type whose rank is unknown or whose dtype is not supported.
 DType getSupportedDType(Type type);
 

@@ -1,5 +1,7 @@
 #include "Conversion/TorchToCore/Registry.h"
 
+#include "Conversion/TorchToCore/Composites/Composites.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 namespace mlir::linstock::torch {
@@ -18,9 +20,26 @@ const Registry &Registry::get() {
           addScatterRules,     addSelectionRules,   addShapeRules,
           addSortRules,        addSpecialRules,     addStridedRules})
       add(rules);
+    rules.addComposites();
     return rules;
   }();
   return registry;
+}
+
+void Registry::addComposites() {
+  Registry composites;
+  for (auto add :
+       {addConvolutionComposites, addCreationComposites, addEinsumComposites,
+        addElementwiseComposites, addLayerComposites, addReductionComposites,
+        addSequenceComposites, addShapeComposites})
+    add(composites);
+  for (const auto &[name, composite] : composites.rules) {
+    auto [entry, isNew] = rules.try_emplace(name);
+    Rule &rule = entry->second;
+    rule.isComposite = isNew;
+    rule.lower = rule.lower ? rule.lower : composite.lower;
+    rule.decompose = rule.decompose ? rule.decompose : composite.decompose;
+  }
 }
 
 const Rule *Registry::lookup(StringRef name) const {
@@ -37,8 +56,9 @@ const Rule *Registry::lookup(StringRef name, bool isComplex) const {
 
 std::vector<std::string> Registry::getNames() const {
   std::vector<std::string> names;
-  for (StringRef name : rules.keys())
-    names.push_back(name.str());
+  for (const auto &[name, rule] : rules)
+    if (!rule.isComposite)
+      names.push_back(name.str());
   return names;
 }
 

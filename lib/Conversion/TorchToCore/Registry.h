@@ -16,6 +16,8 @@ struct Rule {
   std::function<Values(Rewrite &)> decompose;
   /// For a `torch.operator`, which has no schema: the names of its operands.
   Schema declaration;
+  /// It is all from Composites/, so the importer lets PyTorch decompose it.
+  bool isComposite = false;
 };
 
 /// Every operator's rule, by name: "aten.add.Tensor".
@@ -27,6 +29,7 @@ public:
   /// The rule for one use of the operator. A rule never meets a complex tensor
   /// or number unless it was registered for that.
   const Rule *lookup(StringRef name, bool isComplex) const;
+  /// The operators that the importer keeps whole.
   std::vector<std::string> getNames() const;
 
   /// `names` are separated by spaces, and leave out "aten.".
@@ -46,6 +49,9 @@ public:
   void lowerAny(StringRef names, const std::function<Datum(Call &)> &lowering);
 
 private:
+  /// Adds the parts that no other rule has.
+  void addComposites();
+
   llvm::StringMap<Rule> rules, complexRules;
   llvm::StringSet<> allowingComplex;
 };

@@ -4,57 +4,28 @@
 
 namespace mlir::linstock::torch {
 
-static Argument getDefault(const Parameter &parameter) {
-  StringRef text = parameter.defaultValue;
-  if (text == "None")
-    return std::nullopt;
-  if (text == "True" || text == "False")
-    return text == "True";
-  if (int64_t integer = 0; !text.getAsInteger(10, integer))
-    return integer;
-  refuse("its decomposition leaves out '" + parameter.name + "'", reportABug);
+void Rewrite::notifyOperationInserted(Operation *made, OpBuilder::InsertPoint) {
+  if (!isa<AtenOp>(made))
+    interpreter.evaluate(made);
 }
 
-Value Rewrite::materialize(const Argument &argument) {
-  if (const auto *given = std::get_if<Value>(&argument))
-    return *given;
-  Value made;
-  if (const auto *flag = std::get_if<bool>(&argument)) {
-    made = ConstantBoolOp::create(builder, builder.getType<BoolType>(), *flag);
-  } else if (const auto *integer = std::get_if<int64_t>(&argument)) {
-    made = ConstantIntOp::create(builder, builder.getType<IntType>(), *integer);
-  } else if (const auto *real = std::get_if<double>(&argument)) {
-    made = ConstantFloatOp::create(builder, builder.getType<torch::FloatType>(),
-                                   APFloat(*real));
-  } else if (const auto *text = std::get_if<StringRef>(&argument)) {
-    made = ConstantStrOp::create(builder, builder.getType<StringType>(), *text);
-  } else if (const auto *list = std::get_if<Arguments>(&argument)) {
-    auto values = llvm::map_to_vector(
-        *list, [&](const Argument &element) { return materialize(element); });
-    made = ListConstructOp::create(
-        builder, builder.getType<ListType>(builder.getType<IntType>()), values);
-  } else {
-    made = ConstantNoneOp::create(builder, builder.getType<torch::NoneType>());
-  }
-  interpreter.evaluate(made.getDefiningOp());
-  return made;
+Values Rewrite::callAll(StringRef name, const Arguments &arguments) {
+  return interpreter.evaluateNew(builder.make(name, arguments));
 }
 
-Values Rewrite::callAll(StringRef name, Arguments arguments) {
-  OperationState state(builder.getLoc(), ("torch.aten." + name).str());
-  const Schema &schema = *Schema::lookup(state.name.getStringRef());
-  for (auto [position, parameter] : llvm::enumerate(schema.operands))
-    state.addOperands(materialize(position < arguments.size()
-                                      ? arguments[position]
-                                      : getDefault(parameter)));
-  for (const Parameter &result : schema.results)
-    state.addTypes(result.type == "int" ? Type(builder.getType<IntType>())
-                                        : builder.getType<ValueTensorType>());
-  return interpreter.evaluateNew(cast<AtenOp>(builder.create(state)));
+Values Rewrite::forwardTo(StringRef name) {
+  AtenOp made =
+      builder.make(name, Arguments(op->operand_begin(), op->operand_end()));
+  // The rule may leave some results unknown.
+  for (auto [result, type] :
+       llvm::zip(made->getResults(), op->getResultTypes()))
+    if (isa<ValueTensorType>(type))
+      result.setType(type);
+  return interpreter.evaluateNew(made);
 }
 
 Tensor Rewrite::inspect(Value tensor) {
-  return std::get<Tensor>(interpreter.lookup(tensor));
+  return Operand(interpreter.lookup(tensor), "its operand", emitter()).tensor();
 }
 
 Value Rewrite::convert(Value tensor, DType dtype) {
@@ -67,6 +38,9 @@ Value Rewrite::widened(StringRef name) {
 }
 
 Arguments Rewrite::elements(StringRef name) {
+  if (auto sizes = value(name).getDefiningOp<AtenOp>();
+      sizes && sizes.getOperatorName() == "aten.size")
+    return sizesOf(sizes->getOperand(0));
   auto list = value(name).getDefiningOp<ListConstructOp>();
   if (!list)
     refuse("the length of '" + name + "' must be known");

@@ -2,35 +2,35 @@
 #define LINSTOCK_CONVERSION_TORCHTOCORE_REWRITE_H
 
 #include "Conversion/TorchToCore/Call.h"
+#include "Dialect/Torch/Builder.h"
 
 namespace mlir::linstock::torch {
 
-/// An operand for a new op: a value, or a constant or a list to be made.
-struct Argument : std::variant<std::nullopt_t, Value, bool, int64_t, double,
-                               StringRef, std::vector<Argument>> {
-  using variant::variant;
-  // NOLINTNEXTLINE(*-explicit-*)
-  Argument(DType dtype) : variant(static_cast<int64_t>(dtype)) {}
-};
-using Arguments = std::vector<Argument>;
 using Values = SmallVector<Value, 1>;
 
 /// One use of an operator, as its decomposition sees it. Each op that this
 /// makes is interpreted at once, which gives it its result types.
-class Rewrite : public Call {
+class Rewrite : public Call, OpBuilder::Listener {
 public:
   Rewrite(AtenOp op, Interpreter &interpreter)
-      : Call(op, interpreter), builder(op.getLoc(), op) {}
+      : Call(op, interpreter), builder(op, this) {}
 
   /// An operand, as a value of the torch dialect.
   Value value(StringRef name) { return op->getOperand(positionOf(name)); }
   /// What is known of a tensor of the torch dialect.
   Tensor inspect(Value tensor);
 
-  /// Makes the op "aten.`name`". Operands that are left out get their defaults.
-  Values callAll(StringRef name, Arguments arguments);
-  Value call(StringRef name, Arguments arguments) {
-    return callAll(name, std::move(arguments)).front();
+  /// Makes an op, as `TorchBuilder::make` does.
+  Values callAll(StringRef name, const Arguments &arguments);
+  Value call(StringRef name, const Arguments &arguments) {
+    return callAll(name, arguments).front();
+  }
+
+  /// Calls `name` with as many of this op's operands as it takes.
+  Values forwardTo(StringRef name);
+  /// Makes a list or a constant, to stand for a result.
+  Value materialize(const Argument &argument) {
+    return builder.materialize(argument);
   }
 
   Value convert(Value tensor, DType dtype);
@@ -43,9 +43,10 @@ public:
   Argument product(ArrayRef<Argument> factors);
 
 private:
-  Value materialize(const Argument &argument);
+  void notifyOperationInserted(Operation *made,
+                               OpBuilder::InsertPoint) override;
 
-  ImplicitLocOpBuilder builder;
+  TorchBuilder builder;
 };
 
 } // namespace mlir::linstock::torch

@@ -1,5 +1,6 @@
 #include "Dialect/Torch/AtenOp.h"
 
+#include "Dialect/Torch/Aliases.h"
 #include "Dialect/Torch/TorchOps.h"
 
 namespace mlir::linstock::torch {
@@ -21,6 +22,18 @@ void TorchDialect::registerAtenOps() {
   for (StringRef name : Schema::all().keys())
     RegisteredOperationName::insert(
         std::make_unique<NamedModel>(this, name, atenTypeIDs.allocate()), {});
+}
+
+StringRef getDisplayName(Operation *op) {
+  auto custom = dyn_cast<OperatorOp>(op);
+  StringRef name = custom ? custom.getName() : op->getName().getStringRef();
+  name.consume_front("torch.");
+  return name;
+}
+
+Value AtenOp::findOperand(StringRef name) {
+  std::optional<unsigned> position = getSchema().findOperand(name);
+  return position ? getOperand(*position) : nullptr;
 }
 
 ParseResult AtenOp::parse(OpAsmParser &parser, OperationState &state) {
@@ -61,7 +74,9 @@ LogicalResult AtenOp::verify() {
       return mismatch() << "needs " << parameters.size() << ' ' << kind
                         << "s, but has " << types.size();
     for (auto [position, parameter, type] : llvm::enumerate(parameters, types))
-      if (!parameter.accepts(type))
+      // A result that is not wanted, such as a gradient, may be None.
+      if (!parameter.accepts(type) &&
+          !(kind == "result" && types.size() > 1 && isa<NoneType>(type)))
         return mismatch() << kind << " #" << position << " must be "
                           << parameter.type << ", but is " << type;
     return success();
@@ -71,40 +86,19 @@ LogicalResult AtenOp::verify() {
   return check("result", schema.results, getResultTypes());
 }
 
-/// Folds static sizes, and arithmetic on them.
-LogicalResult AtenOp::fold(ArrayRef<Attribute> operands,
-                           SmallVectorImpl<OpFoldResult> &results) {
-  auto last = operands.size() == 2 ? dyn_cast_or_null<IntegerAttr>(operands[1])
-                                   : nullptr;
-  if (!last)
-    return failure();
-  auto yield = [&](const APInt &value) {
-    results.push_back(IntegerAttr::get(last.getType(), value));
-    return success();
-  };
-
-  StringRef name = getOperatorName();
-  if (name == "aten.size.int") {
-    ArrayRef<int64_t> shape =
-        cast<ValueTensorType>(getOperand(0).getType()).getShape();
-    int64_t dim = last.getInt() + (last.getInt() < 0 ? std::ssize(shape) : 0);
-    if (dim >= 0 && dim < std::ssize(shape) && ShapedType::isStatic(shape[dim]))
-      return yield(APInt(64, shape[dim]));
-  } else if (auto first = dyn_cast_or_null<IntegerAttr>(operands[0])) {
-    if (name == "aten.add.int")
-      return yield(first.getValue() + last.getValue());
-    if (name == "aten.sub.int")
-      return yield(first.getValue() - last.getValue());
-    if (name == "aten.mul.int")
-      return yield(first.getValue() * last.getValue());
-  }
-  return failure();
-}
-
 void AtenOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   if (getSchema().hasSideEffects)
     effects.emplace_back(MemoryEffects::Write::get());
+  auto mayChange = [](Value value) {
+    return holdsMutableTensor(value.getType()) ||
+           (isa<ListType>(value.getType()) && !isIntact(value));
+  };
+  if (llvm::any_of(getOperands(), mayChange))
+    effects.emplace_back(MemoryEffects::Read::get());
+  for (OpResult result : getResults())
+    if (mayChange(result))
+      effects.emplace_back(MemoryEffects::Allocate::get(), result);
 }
 
 } // namespace mlir::linstock::torch

@@ -28,15 +28,22 @@ public:
 
   /// Such as "aten.add.Tensor".
   StringRef getOperatorName() { return (*this)->getName().stripDialect(); }
+  /// Such as "add".
+  StringRef getBaseName() {
+    return getOperatorName().split('.').second.split('.').first;
+  }
+  /// Null if the schema has no operand of this name.
+  Value findOperand(StringRef name);
   const Schema &getSchema() { return *Schema::lookup(getOperatorName()); }
 
   static ParseResult parse(OpAsmParser &parser, OperationState &state);
   void print(OpAsmPrinter &printer);
   LogicalResult verify();
-  LogicalResult fold(ArrayRef<Attribute> operands,
-                     SmallVectorImpl<OpFoldResult> &results);
   void getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects);
 };
+
+/// What errors call an op: "aten.relu", or a `torch.operator`'s own name.
+StringRef getDisplayName(Operation *op);
 
 } // namespace mlir::linstock::torch
 

@@ -2,16 +2,6 @@
 
 namespace mlir::linstock::torch {
 
-/// Two tensor types may know more or less, so long as they don't disagree.
-static bool canFlow(Type from, Type to) {
-  auto a = dyn_cast<ValueTensorType>(from), b = dyn_cast<ValueTensorType>(to);
-  if (!a || !b)
-    return from == to;
-  return (!a.getDtype() || !b.getDtype() || a.getDtype() == b.getDtype()) &&
-         (!a.getRanked() || !b.getRanked() ||
-          succeeded(verifyCompatibleShape(a.getShape(), b.getShape())));
-}
-
 template <typename Terminator>
 static bool endsWith(Region &region) {
   return !region.front().empty() && isa<Terminator>(region.front().back());
@@ -25,7 +15,9 @@ LogicalResult IfOp::verify() {
   return success();
 }
 
-bool IfOp::areTypesCompatible(Type from, Type to) { return canFlow(from, to); }
+bool IfOp::areTypesCompatible(Type from, Type to) {
+  return areCompatible(from, to);
+}
 
 void IfOp::getSuccessorRegions(RegionBranchPoint point,
                                SmallVectorImpl<RegionSuccessor> &regions) {
@@ -55,7 +47,7 @@ LogicalResult LoopOp::verify() {
 }
 
 bool LoopOp::areTypesCompatible(Type from, Type to) {
-  return canFlow(from, to);
+  return areCompatible(from, to);
 }
 
 OperandRange LoopOp::getEntrySuccessorOperands(RegionSuccessor) {

@@ -73,13 +73,15 @@ bool matches(StringRef declared, Type type) {
     return list && matches(declared.rsplit('[').first, list.getElementType());
   }
   return llvm::StringSwitch<bool>(declared)
-      .Case("Tensor", isa<ValueTensorType>(type))
+      .Case("Tensor", isa<ValueTensorType, MutableTensorType>(type))
       .Cases({"int", "SymInt", "ScalarType", "Layout", "MemoryFormat"},
              isa<IntType>(type))
       .Case("float", isa<torch::FloatType, IntType>(type))
       .Cases({"bool", "SymBool"}, isa<BoolType>(type))
-      .Case("Scalar", isa<IntType, torch::FloatType, BoolType>(type))
+      .Case("Scalar",
+            isa<IntType, FloatType, ComplexType, BoolType, NumberType>(type))
       .Case("str", isa<StringType>(type))
+      .Case("Generator", isa<GeneratorType>(type))
       .Case("Device", isa<DeviceType>(type))
       .Default(true); // A type variable, or a type that the dialect lacks.
 }
@@ -88,6 +90,19 @@ bool matches(StringRef declared, Type type) {
 
 bool Parameter::accepts(Type candidate) const {
   return matches(type, candidate);
+}
+
+bool Schema::writes() const {
+  return llvm::any_of(operands, std::mem_fn(&Parameter::isWritten));
+}
+
+bool Schema::isGeneric() const {
+  auto isVariable = [](const Parameter &parameter) {
+    return parameter.type.starts_with('t') || parameter.type == "Any";
+  };
+  return (results.empty() || results[0].type != "Tensor") &&
+         (llvm::any_of(operands, isVariable) ||
+          llvm::any_of(results, isVariable));
 }
 
 std::optional<unsigned> Schema::findOperand(StringRef name) const {

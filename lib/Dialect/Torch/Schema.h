@@ -13,6 +13,9 @@ struct Parameter {
   StringRef type, name, defaultValue;
 
   bool accepts(Type candidate) const;
+  /// It has an annotation that ties it to another parameter: `Tensor(a)`.
+  bool isAliased() const { return type.contains('('); }
+  bool isWritten() const { return type.contains('!'); }
 };
 
 /// PyTorch's declaration of an operator.
@@ -22,6 +25,9 @@ struct Schema {
   /// It writes an operand, draws random numbers, or exists for its effect.
   bool hasSideEffects = false;
 
+  bool writes() const;
+  /// It passes on values of any type, as the operators on lists do.
+  bool isGeneric() const;
   std::optional<unsigned> findOperand(StringRef name) const;
 
   /// Every schema, by its op's name without `torch.`: "aten.add.Tensor".

@@ -1,5 +1,9 @@
 #include "Dialect/Torch/TorchOps.h"
 
+#include "Dialect/Torch/Aliases.h"
+
+#include "mlir/Transforms/InliningUtils.h"
+
 using namespace mlir;
 using namespace mlir::linstock::torch;
 
@@ -17,7 +21,23 @@ static std::string nameConstant(StringRef kind, Attribute value) {
 #define GET_OP_CLASSES
 #include "Dialect/Torch/TorchOps.cpp.inc"
 
+namespace {
+
+struct InlineEverything : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+  bool isLegalToInline(Region *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+};
+
+} // namespace
+
 void TorchDialect::initialize() {
+  addInterfaces<InlineEverything>();
   registerTypes();
   registerAtenOps();
   addOperations<
@@ -26,32 +46,40 @@ void TorchDialect::initialize() {
       >();
 }
 
-Operation *TorchDialect::materializeConstant(OpBuilder &builder,
-                                             Attribute value, Type type,
-                                             Location loc) {
-  if (isa<BoolType>(type))
-    return ConstantBoolOp::create(builder, loc, type, cast<BoolAttr>(value));
-  if (isa<IntType>(type))
-    return ConstantIntOp::create(builder, loc, type, cast<IntegerAttr>(value));
-  return nullptr;
-}
-
 OpFoldResult LiteralOp::fold(FoldAdaptor) { return getValue(); }
 
-LogicalResult LiteralOp::verify() {
-  ShapedType data = getValue().getShapedType();
-  if (getType() != ValueTensorType::get(getContext(), true, data.getShape(),
-                                        data.getElementType()))
-    return emitOpError("has a value of type ")
-           << data << ", which does not match " << getType();
+static LogicalResult verifyLiteral(Operation *op, ElementsAttr value) {
+  Type type = op->getResult(0).getType();
+  if (!meet(getContents(type), getLiteralType(value)))
+    return op->emitOpError("has a value of type ")
+           << value.getType() << ", which does not match " << type;
   return success();
+}
+
+LogicalResult LiteralOp::verify() { return verifyLiteral(*this, getValue()); }
+
+LogicalResult MutableLiteralOp::verify() {
+  return verifyLiteral(*this, getValue());
+}
+
+void ListConstructOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (!isIntact(getResult()))
+    effects.emplace_back(MemoryEffects::Allocate::get(), (*this)->getResult(0));
+}
+
+void ListUnpackOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (!isIntact(getList()))
+    effects.emplace_back(MemoryEffects::Read::get());
 }
 
 LogicalResult BindSymbolicShapeOp::verify() {
   AffineMap map = getShape();
   if (map.getNumDims() != 0 || map.getNumSymbols() != getSymbols().size())
     return emitOpError("needs a map with one symbol for each operand");
-  if (map.getNumResults() != getTensor().getType().getShape().size())
+  ValueTensorType type = getTensor().getType();
+  if (type.getRanked() && map.getNumResults() != type.getShape().size())
     return emitOpError("needs one size for each dimension");
   if (!llvm::all_of(getSymbols(), [](Value symbol) {
         return symbol.getDefiningOp<SymbolicIntOp>();

@@ -5,6 +5,7 @@
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
@@ -12,6 +13,24 @@
 
 #define GET_TYPEDEF_CLASSES
 #include "Dialect/Torch/TorchTypes.h.inc"
+
+namespace mlir::linstock::torch {
+
+/// The shape and dtype of either kind of tensor. Null for other types.
+ValueTensorType getContents(Type type);
+ValueTensorType getLiteralType(ElementsAttr value);
+/// A tensor of the same kind as `tensor`.
+Type withContents(Type tensor, ValueTensorType contents);
+/// All that two descriptions of one tensor say. Null if they disagree.
+ValueTensorType meet(ValueTensorType a, ValueTensorType b);
+/// What two tensors have in common.
+ValueTensorType join(ValueTensorType a, ValueTensorType b);
+/// False for a tensor whose rank or dtype is unknown.
+bool isKnown(Type type);
+/// Whether one value could have both types.
+bool areCompatible(Type a, Type b);
+
+} // namespace mlir::linstock::torch
 
 #define GET_OP_CLASSES
 #include "Dialect/Torch/TorchOps.h.inc"

@@ -52,14 +52,18 @@ def Torch_LiteralOp : Torch_Op<"vtensor.literal", [ConstantLike, Pure]> {
   let hasVerifier = 1;
 }
 
-def Torch_ListConstructOp : Torch_Op<"prim.ListConstruct", [Pure]> {
+// These are pure, unless the list may be written.
+class Torch_ListOp<string mnemonic>
+    : Torch_Op<mnemonic, [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]>;
+
+def Torch_ListConstructOp : Torch_ListOp<"prim.ListConstruct"> {
   let summary = "Makes a list";
   let arguments = (ins Variadic<AnyType>:$elements);
   let results = (outs Torch_List:$result);
   let assemblyFormat = "$elements attr-dict `:` functional-type(operands, results)";
 }
 
-def Torch_ListUnpackOp : Torch_Op<"prim.ListUnpack", [Pure]> {
+def Torch_ListUnpackOp : Torch_ListOp<"prim.ListUnpack"> {
   let summary = "Takes a list apart";
   let arguments = (ins Torch_List:$list);
   let results = (outs Variadic<AnyType>:$elements);
@@ -102,5 +106,6 @@ def Torch_RuntimeAssertOp : Torch_Op<"runtime.assert"> {
 }
 
 include "ControlFlowOps.td"
+include "ScriptOps.td"
 
 #endif // LINSTOCK_DIALECT_TORCH_TORCHOPS_TD

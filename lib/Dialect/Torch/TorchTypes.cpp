@@ -42,6 +42,32 @@ void TorchDialect::registerTypes() {
       >();
 }
 
+Type linstock::torch::TupleType::parse(AsmParser &parser) {
+  SmallVector<Type> types;
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::LessGreater, [&] {
+        return parseBareType(parser, types.emplace_back());
+      }))
+    return {};
+  return get(parser.getContext(), types);
+}
+
+void linstock::torch::TupleType::print(AsmPrinter &printer) const {
+  printer << '<';
+  llvm::interleaveComma(getElementTypes(), printer,
+                        [&](Type type) { printBareType(printer, type); });
+  printer << '>';
+}
+
+Type MutableTensorType::parse(AsmParser &parser) {
+  Type contents = ValueTensorType::parse(parser);
+  return contents ? get(parser.getContext(), cast<ValueTensorType>(contents))
+                  : nullptr;
+}
+
+void MutableTensorType::print(AsmPrinter &printer) const {
+  getContents().print(printer);
+}
+
 Type ValueTensorType::parse(AsmParser &parser) {
   if (parser.parseOptionalLess())
     return get(parser.getContext());

@@ -37,8 +37,8 @@ static Datum embeddingBag(Call &op) {
   SymInt count = offsets.numel() - (op["include_last_offset"].flag() ? 1 : 0);
   // One more bag takes what belongs in none.
   Tensor bags =
-      where(indices == op["padding_idx"].real(), fromSize(emitter, count),
-            findBags(offsets, indices.numel()));
+      where(indices == (op.has("padding_idx") ? op["padding_idx"].real() : -1),
+            fromSize(emitter, count), findBags(offsets, indices.numel()));
   auto collect = [&](const Tensor &values, Combiner combiner) {
     Shape shape = values.shape;
     shape[0] = count + 1;

@@ -40,11 +40,19 @@ static Datum matmul(Call &op) {
 
 static Values specializeMatmul(Rewrite &op) {
   Tensor a = op.self(), b = op["other"].tensor();
-  bool isPlain = a.rank() == 2 && b.rank() == 2;
-  if (!isPlain && (a.rank() != 3 || b.rank() != 3 || a.size(0) != b.size(0)))
+  if (a.rank() != b.rank() || (a.rank() != 2 && a.rank() != 3))
     return {};
+  auto stretched = [&](StringRef name, StringRef otherName) {
+    if (op[name].tensor().size(0) != 1 || op[otherName].tensor().size(0) == 1)
+      return op.value(name);
+    return op.call("broadcast_to",
+                   {op.value(name),
+                    Arguments{op.sizesOf(op.value(otherName))[0], -1, -1}});
+  };
+  if (a.rank() == 2)
+    return {op.call("mm", {op.value("self"), op.value("other")})};
   return {
-      op.call(isPlain ? "mm" : "bmm", {op.value("self"), op.value("other")})};
+      op.call("bmm", {stretched("self", "other"), stretched("other", "self")})};
 }
 
 static Values linear(Rewrite &op) {

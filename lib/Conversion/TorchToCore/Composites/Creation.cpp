@@ -1,0 +1,94 @@
+// Tensors from numbers, masks, and conversions.
+
+#include "Conversion/TorchToCore/Composites/Composites.h"
+
+namespace mlir::linstock::torch {
+
+/// A number, or a nested list of them.
+static Tensor gatherNumbers(const Operand &data) {
+  if (!data.isList())
+    return data.tensor();
+  SmallVector<Tensor> rows;
+  for (const Operand &element : data.list()) {
+    Tensor row = gatherNumbers(element);
+    Shape shape = row.shape;
+    shape.insert(shape.begin(), 1);
+    rows.push_back(reshape(row, shape));
+  }
+  if (rows.empty())
+    refuse("its list is empty", "use torch.empty");
+  DType dtype = resultType(rows);
+  for (Tensor &row : rows)
+    row = convert(row, dtype);
+  return concat(rows, 0);
+}
+
+static Datum fromPython(Call &op) {
+  Tensor x = gatherNumbers(op.operand(0));
+  return convert(x, op.dtypeOr(isFloating(x.dtype) ? DType::Float32 : x.dtype));
+}
+
+static Datum linspace(Call &op) {
+  Emitter &emitter = op.emitter();
+  SymInt count = op["steps"].size();
+  DType dtype = op.dtypeOr(DType::Float32);
+  auto real = [](const Tensor &x) { return convert(x, DType::Float64); };
+  auto bound = [&](StringRef name) {
+    return real(convert(op[name].tensor(), dtype));
+  };
+  Tensor start = bound("start"), end = bound("end"),
+         index = real(iota(emitter, count));
+  Tensor last = real(fromSize(emitter, SymInt::max(count - 1, 1)));
+  Tensor step = (end - start) / last;
+  // From the nearer end, so that both ends are exact.
+  return convert(where(index * 2 < last, start + step * index,
+                       end - step * (last - index)),
+                 dtype);
+}
+
+/// Each element's column, less its row.
+static Node diagonals(Node rows, Node columns) {
+  return columns("arange") - rows("arange")("unsqueeze", 1);
+}
+
+static Value triangle(Rewrite &op, StringRef isOutside) {
+  Node x = get(op, "self");
+  return x("masked_fill.Scalar",
+           diagonals(x.size(-2), x.size(-1))(isOutside, op.value("diagonal")),
+           0);
+}
+
+void addCreationComposites(Registry &rules) {
+  rules.lower("tensor tensor.int tensor.float tensor.bool", fromPython);
+  rules.lower("prim.NumToTensor.Scalar prim.NumToTensor.bool",
+              [](Call &op) { return op["a"].tensor(); });
+  rules.lower("linspace", linspace);
+  addFormula(rules, "eye eye.m", [](Rewrite &op) {
+    return diagonals(get(op, "n"),
+                     get(op, op.has("m") ? "m" : "n"))("eq.Scalar", 0)
+        .to(op.dtypeOr(DType::Float32));
+  });
+  addFormula(rules, "tril",
+             [](Rewrite &op) { return triangle(op, "gt.Scalar"); });
+  addFormula(rules, "triu",
+             [](Rewrite &op) { return triangle(op, "lt.Scalar"); });
+  addFormula(rules, "prims.iota", [](Rewrite &op) {
+    return (get(op, "length")("arange") * op.value("step") + op.value("start"))
+        .to(op.dtypeOr(DType::Int64));
+  });
+
+  addSpellings(rules, "to.other", "type_as");
+  addFormula(rules, "to.prim_Device to.prim_dtype to.prim_other cpu",
+             [](Rewrite &op) {
+               return get(op, "self").to(op.dtypeOr(op.self().dtype));
+             });
+  // Export has checked it, and the types say the same.
+  rules.lower("_assert_tensor_metadata sym_constrain_range_for_size",
+              [](Call &) { return List(); });
+  rules.lower("prim.RaiseException", [](Call &) -> Datum {
+    refuse("every call raises this exception",
+           "check the example's ranks, sizes and dtypes");
+  });
+}
+
+} // namespace mlir::linstock::torch

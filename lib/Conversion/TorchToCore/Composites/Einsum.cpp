@@ -1,0 +1,125 @@
+// Einstein summation, as contractions from left to right.
+
+#include "Conversion/TorchToCore/Composites/Composites.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace mlir::linstock::torch {
+namespace {
+
+/// A tensor with a label for each dimension: a letter, or for those of an
+/// ellipsis, -1 for its last, -2 for the one before, and so on.
+struct Labelled {
+  Tensor tensor;
+  Dims labels;
+};
+
+} // namespace
+
+static Dims readLabels(StringRef text, int64_t ellipsisRank) {
+  auto [before, after] = text.split("...");
+  Dims labels(before.begin(), before.end());
+  if (text.contains("..."))
+    llvm::append_range(labels, llvm::seq<int64_t>(-ellipsisRank, 0));
+  llvm::append_range(labels, after);
+  return labels;
+}
+
+static int64_t positionOf(const Dims &labels, int64_t label) {
+  return llvm::find(labels, label) - labels.begin();
+}
+
+/// Sums over the labels that are not `needed`.
+static Labelled keepOnly(const Labelled &x, const Dims &needed) {
+  Dims kept, summed;
+  for (auto [dim, label] : llvm::enumerate(x.labels))
+    llvm::is_contained(needed, label) ? kept.push_back(label)
+                                      : summed.push_back(dim);
+  return {reduce(x.tensor, Combiner::Sum, summed, /*keepDims=*/false), kept};
+}
+
+static Labelled multiply(Labelled a, Labelled b, const Dims &needed) {
+  auto with = [&](const Dims &labels) {
+    return llvm::to_vector<4>(llvm::concat<const int64_t>(needed, labels));
+  };
+  a = keepOnly(a, with(b.labels));
+  b = keepOnly(b, with(a.labels));
+  Dims axes;
+  for (int64_t label : llvm::concat<int64_t>(a.labels, b.labels))
+    if (!llvm::is_contained(axes, label))
+      axes.push_back(label);
+  auto summed = std::ranges::stable_partition(
+      axes, [&](int64_t label) { return llvm::is_contained(needed, label); });
+  Dims kept(axes.begin(), summed.begin());
+
+  auto stretch = [](const Labelled &x, const Labelled &other) {
+    Shape shape = x.tensor.shape;
+    for (auto [size, label] : llvm::zip(shape, x.labels))
+      if (size == 1 && llvm::is_contained(other.labels, label))
+        size = other.tensor.shape[positionOf(other.labels, label)];
+    return broadcast(x.tensor, shape);
+  };
+  auto axesOf = [&](const Labelled &x) {
+    return llvm::map_to_vector<4>(
+        x.labels, [&](int64_t label) { return positionOf(axes, label); });
+  };
+  return {contract(stretch(a, b), axesOf(a), stretch(b, a), axesOf(b),
+                   std::ssize(kept)),
+          kept};
+}
+
+static bool hasRepeats(const Dims &labels) {
+  return llvm::any_of(
+      labels, [&](int64_t label) { return llvm::count(labels, label) > 1; });
+}
+
+static Datum einsum(Call &op) {
+  std::string equation = op["equation"].string().str();
+  llvm::erase(equation, ' ');
+  auto [left, right] = StringRef(equation).split("->");
+  auto texts = llvm::to_vector(llvm::split(left, ','));
+  auto tensors =
+      llvm::map_to_vector(op["tensors"].list(), std::mem_fn(&Operand::tensor));
+  if (texts.size() != tensors.size())
+    refuse("its equation has another number of operands");
+  DType dtype = resultType(tensors);
+
+  SmallVector<Labelled> operands;
+  Dims all;
+  int64_t ellipsisRank = 0;
+  for (auto [text, tensor] : llvm::zip(texts, tensors)) {
+    int64_t rest =
+        std::max<int64_t>(tensor.rank() - std::ssize(readLabels(text, 0)), 0);
+    Dims labels = readLabels(text, rest);
+    if (std::ssize(labels) != tensor.rank() || hasRepeats(labels))
+      refuse("an operand needs a different letter for each dimension",
+             "take a diagonal with torch.diagonal");
+    ellipsisRank = std::max(ellipsisRank, rest);
+    operands.push_back({widen(convert(tensor, dtype)), labels});
+    all.append(labels);
+  }
+  Dims result = readLabels(right, ellipsisRank);
+  if (left.size() == equation.size()) {
+    result = readLabels("...", ellipsisRank);
+    llvm::copy_if(all, std::back_inserter(result), [&](int64_t label) {
+      return label > 0 && llvm::count(all, label) == 1;
+    });
+    llvm::sort(result);
+  }
+
+  Labelled total = operands.front();
+  for (size_t next = 1; next < operands.size(); ++next) {
+    Dims needed = result;
+    for (const Labelled &later : llvm::drop_begin(operands, next + 1))
+      needed.append(later.labels);
+    total = multiply(total, operands[next], needed);
+  }
+  total = keepOnly(total, result);
+  for (int64_t &label : result)
+    label = positionOf(total.labels, label);
+  return convert(permute(total.tensor, result), dtype);
+}
+
+void addEinsumComposites(Registry &rules) { rules.lower("einsum", einsum); }
+
+} // namespace mlir::linstock::torch

@@ -1,0 +1,180 @@
+// Normalisation, resizing and other layers, as `torch.nn.functional` calls
+// them.
+
+#include "Conversion/TorchToCore/Composites/Composites.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::linstock::torch {
+
+static Node perChannel(Node vector, int64_t rank) {
+  if (rank < 2)
+    refuse("its input needs a dimension of channels");
+  Arguments sizes(rank - 1, 1);
+  sizes[0] = -1;
+  return vector("view", sizes);
+}
+
+/// Normalises over `dims`, or by the running statistics if there are none. It
+/// gives the mean and the reciprocal of the deviation too.
+static Values normalize(Rewrite &op, const Dims &dims) {
+  Node input = get(op, "input"), x = input.widened();
+  auto read = [&](StringRef name) {
+    return perChannel(get(op, name).to(x.dtype()), x.rank());
+  };
+  Values statistics =
+      dims.empty()
+          ? Values{read("running_var"), read("running_mean")}
+          : op.callAll("var_mean.correction", {x, toArguments(dims), 0, true});
+  Node mean(op, statistics[1]);
+  Node inverse = (Node(op, statistics[0]) + op.value("eps"))("rsqrt");
+  Node scale = op.has("weight") ? inverse * read("weight") : inverse;
+  if (!dims.empty()) {
+    Node y = (x - mean) * scale;
+    auto flat = [&](Node value) {
+      return value("view", Arguments{-1}).to(input.dtype());
+    };
+    return {(op.has("bias") ? y + read("bias") : y).to(input.dtype()),
+            flat(mean), flat(inverse)};
+  }
+  // Only the last two steps touch the whole tensor.
+  Node shift =
+      op.has("bias") ? read("bias") - mean * scale : (mean * scale)("neg");
+  Value unused = input("new_zeros", Arguments{0});
+  return {(x * scale + shift).to(input.dtype()), unused, unused};
+}
+
+static Values batchNorm(Rewrite &op) {
+  Dims dims = op["input"].tensor().allDims();
+  llvm::erase(dims, 1);
+  return normalize(op, op["training"].flag() ? dims : Dims());
+}
+
+static Value instanceNorm(Rewrite &op) {
+  Dims dims = op["input"].tensor().allDims();
+  if (dims.size() < 3)
+    refuse("its input needs 3 or more dimensions");
+  return normalize(op, op["use_input_stats"].flag()
+                           ? Dims(llvm::drop_begin(dims, 2))
+                           : Dims())[0];
+}
+
+static Value groupNorm(Rewrite &op) {
+  Node x = get(op, "input"), channels = x.size(1);
+  Arguments sizes = x.sizes();
+  return x("native_group_norm", op.value("weight"), op.value("bias"), x.size(0),
+           channels, op.product(ArrayRef(sizes).drop_front(2)),
+           op.value("num_groups"), op.value("eps"));
+}
+
+static Value rmsNorm(Rewrite &op) {
+  Node input = get(op, "input"), x = input.widened();
+  auto dims = llvm::to_vector(
+      llvm::seq<int64_t>(-std::ssize(op["normalized_shape"].list()), 0));
+  Argument eps = x.dtype() == DType::Float64 ? 0x1p-52 : 0x1p-23;
+  Node y = x * ((x * x)("mean.dim", toArguments(dims), true) +
+                (op.has("eps") ? op.value("eps") : eps))("rsqrt");
+  return (op.has("weight") ? y * op.value("weight") : y).to(input.dtype());
+}
+
+/// Calls `upsample_<mode>Nd`, with the sizes given or scaled.
+static Value resize(Rewrite &op, StringRef mode, StringRef sizeName,
+                    StringRef scaleName) {
+  Node x = get(op, "input");
+  int64_t count = x.rank() - 2;
+  bool isLinear = mode.ends_with("linear");
+  if (count < 1 || count > 3)
+    refuse("its input must have 3, 4 or 5 dimensions");
+  if (isLinear)
+    mode = std::array{"linear", "bilinear", "trilinear"}[count - 1];
+  std::string name =
+      mode == "nearest-exact"
+          ? llvm::formatv("_upsample_nearest_exact{0}d", count).str()
+          : llvm::formatv("upsample_{0}{1}d", mode, count).str();
+  if (!Schema::lookup("aten." + name) ||
+      (op.has("antialias") && op["antialias"].flag()))
+    refuse("this mode of resizing is not supported");
+
+  Arguments sizes, scales;
+  if (op.has(sizeName)) {
+    sizes = op.elements(sizeName);
+  } else {
+    scales = op.elements(scaleName);
+    for (auto [dim, scale] : llvm::enumerate(op[scaleName].list())) {
+      Node size = x.size(2 + static_cast<int64_t>(dim));
+      double factor = scale.real();
+      std::optional<int64_t> known = x.inspect().size(2 + dim).constant();
+      if (factor == std::floor(factor))
+        sizes.emplace_back(size * static_cast<int64_t>(factor));
+      else if (known)
+        sizes.emplace_back(
+            static_cast<int64_t>(static_cast<double>(*known) * factor));
+      else
+        sizes.emplace_back(size("mul.int_float", factor)("Int.float"));
+    }
+  }
+  Arguments operands{x, sizes};
+  if (!mode.starts_with("nearest"))
+    operands.emplace_back(op.has("align_corners") &&
+                          op["align_corners"].flag());
+  if (!op.has("recompute_scale_factor") || !op["recompute_scale_factor"].flag())
+    llvm::append_range(operands, scales);
+  return op.call(name, operands);
+}
+
+static Value pixelShuffle(Rewrite &op) {
+  Node x = get(op, "self"), factor = get(op, "upscale_factor");
+  Node channels = x.size(-3) / (factor * factor), height = x.size(-2),
+       width = x.size(-1);
+  Arguments sizes = x.sizes();
+  sizes.resize(sizes.size() - 3, 0);
+  Node planes = channels * op.product(sizes);
+  sizes.insert(sizes.end(), {channels, height * factor, width * factor});
+  return x("reshape", Arguments{planes, factor, factor, height, width})(
+      "permute", Arguments{0, 3, 1, 4, 2})("reshape", sizes);
+}
+
+static Value withoutDropout(Rewrite &op) {
+  if (op["train"].flag() && op["p"].real() != 0)
+    refuse("it is in training mode", "call .eval() on the model first");
+  return op.value("input");
+}
+
+void addLayerComposites(Registry &rules) {
+  rules.decompose("native_batch_norm _native_batch_norm_legit.no_stats",
+                  batchNorm);
+  addFormula(rules, "batch_norm", [](Rewrite &op) { return batchNorm(op)[0]; });
+  addFormula(rules, "instance_norm", instanceNorm);
+  addFormula(rules, "group_norm", groupNorm);
+  addFormula(rules, "rms_norm", rmsNorm);
+  addFormula(rules, "pixel_shuffle", pixelShuffle);
+  addFormula(rules, "feature_dropout alpha_dropout feature_alpha_dropout",
+             withoutDropout);
+  addFormula(rules, "adaptive_avg_pool1d", [](Rewrite &op) {
+    return get(op, "self")("unsqueeze", -2)(
+        "adaptive_avg_pool2d",
+        Arguments{1, op["output_size"].integers(1)[0]})("squeeze.dim", -2);
+  });
+  addSpellings(rules, "adaptive_avg_pool3d", "_adaptive_avg_pool3d");
+  addSpellings(rules, "_embedding_bag", "embedding_bag.padding_idx");
+  addLoweringOf(rules, "embedding_bag embedding_bag.padding_idx",
+                "aten._embedding_bag");
+
+  auto addResize = [&](StringRef names, StringRef mode) {
+    addFormula(rules, names, [=](Rewrite &op) {
+      return resize(op, mode, "output_size", "scale_factors");
+    });
+  };
+  addResize(
+      "upsample_nearest1d.vec upsample_nearest2d.vec upsample_nearest3d.vec",
+      "nearest");
+  addResize(
+      "upsample_linear1d.vec upsample_bilinear2d.vec upsample_trilinear3d.vec",
+      "linear");
+  addResize("upsample_bicubic2d.vec", "bicubic");
+  addFormula(rules, "__interpolate.size_list_scale_list", [](Rewrite &op) {
+    return resize(op, op["mode"].string(), "size", "scale_factor");
+  });
+}
+
+} // namespace mlir::linstock::torch

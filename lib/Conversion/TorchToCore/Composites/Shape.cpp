@@ -1,0 +1,189 @@
+// Views, splitting, joining, padding and indexing.
+
+#include "Conversion/TorchToCore/Composites/Composites.h"
+
+namespace mlir::linstock::torch {
+
+static Value roll(Rewrite &op) {
+  Node self = get(op, "self");
+  Dims dims = op["dims"].integers();
+  Arguments shifts = op.elements("shifts");
+  Node x = dims.empty() || self.rank() == 0 ? self("flatten.using_ints") : self;
+  dims = dims.empty() ? Dims{0} : dims;
+  if (dims.size() != shifts.size())
+    refuse("it needs a shift for each dimension");
+  for (auto [dim, shift] : llvm::zip(dims, shifts)) {
+    Node cut = Node(op, shift)("neg.int")("remainder.int",
+                                          x.size(dim)("prim.max.int", 1));
+    x = Node(op, Arguments{x("slice.Tensor", dim, cut),
+                           x("slice.Tensor", dim, 0, cut)})("cat", dim);
+  }
+  return x("view", self.sizes());
+}
+
+static Value narrow(Rewrite &op) {
+  Node x = get(op, "self"), start = get(op, "start");
+  if (SymInt(-1).isAtLeast(op["start"].size()))
+    start = start + x.size(op.dim());
+  Node part = x("slice.Tensor", op.dim(), start, start + op.value("length"));
+  if (part.inspect().size(op.dim()) == op["length"].size())
+    return part;
+  // A slice stops at the end. If this one has, the view fails.
+  Arguments sizes = part.sizes();
+  sizes[op.dim()] = op.value("length");
+  return part("view", sizes);
+}
+
+/// Pads with the tensor's own elements.
+static Value padByIndex(Rewrite &op, StringRef amountsName, StringRef mode) {
+  Node x = get(op, "self");
+  Arguments amounts = op.elements(amountsName);
+  for (int64_t pair : llvm::seq(std::ssize(amounts) / 2)) {
+    int64_t dim = -1 - pair;
+    Node size = x.size(dim), last = size - 1;
+    Node index = Node(op, amounts[2 * pair])("neg.int")(
+        "arange.start", size + amounts[2 * pair + 1]);
+    if (mode == "reflect")
+      index = (index("abs") - last)("abs")("rsub.Scalar", last);
+    else if (mode == "replicate")
+      index = index("clamp", 0, last);
+    else if (mode == "circular")
+      index = index("remainder.Scalar", size);
+    else
+      refuse("'" + mode + "' is not a mode of padding");
+    x = x("index_select", dim, index);
+  }
+  return x;
+}
+
+static Value padByMode(Rewrite &op) {
+  if (StringRef mode = op["mode"].string(); mode != "constant")
+    return padByIndex(op, "pad", mode);
+  return get(op, "self")("constant_pad_nd", op.value("pad"),
+                         op.has("value") ? Argument(op.value("value")) : 0);
+}
+
+static Value stack(Rewrite &op) {
+  Arguments parts = op.elements("tensors");
+  for (Argument &part : parts)
+    part = Node(op, part)("unsqueeze", op.value("dim"));
+  if (parts.empty())
+    refuse("it needs at least one tensor");
+  return op.call("cat", {parts, op.value("dim")});
+}
+
+static Value unbind(Rewrite &op) {
+  std::optional<int64_t> count = op.self().size(op.dim()).constant();
+  if (!count)
+    refuse("the number of parts depends on a dynamic size",
+           "make that size static");
+  Arguments parts;
+  for (int64_t index : llvm::seq(*count))
+    parts.emplace_back(get(op, "self")("select.int", op.dim(), index));
+  return op.materialize(parts);
+}
+
+static Value chunk(Rewrite &op) {
+  Node x = get(op, "self"), count = get(op, "chunks");
+  if (op.self().size(op.dim()) == 0)
+    return x("split_with_sizes",
+             Arguments(std::max<int64_t>(op["chunks"].integer(), 0), 0),
+             op.dim());
+  return x("split.Tensor", (x.size(op.dim()) + count - 1) / count, op.dim());
+}
+
+static Value tile(Rewrite &op) {
+  Arguments counts = op.elements("dims");
+  counts.insert(counts.begin(),
+                std::max<int64_t>(op.self().rank() - std::ssize(counts), 0), 1);
+  return get(op, "self")("repeat", counts);
+}
+
+static Value moveDim(Rewrite &op) {
+  Tensor x = op.self();
+  Dims order = x.allDims();
+  int64_t source = x.wrap(op["source"].integer());
+  if (llvm::erase(order, source); x.rank() > 0)
+    order.insert(order.begin() + x.wrap(op["destination"].integer()), source);
+  return get(op, "self")("permute", toArguments(order));
+}
+
+static Value repeatEach(Rewrite &op) {
+  Node x =
+      op.has("dim") ? get(op, "self") : get(op, "self")("flatten.using_ints");
+  int64_t dim = x.inspect().wrap(op.has("dim") ? op["dim"].integer() : 0);
+  Node spaced = x("unsqueeze", dim + 1);
+  Arguments sizes = spaced.sizes();
+  sizes[dim + 1] = op.value("repeats");
+  return spaced("broadcast_to", sizes)("flatten.using_ints", dim, dim + 1);
+}
+
+static Value broadcastInDim(Rewrite &op) {
+  Node x = get(op, "a");
+  Arguments sizes(op["shape"].list().size(), 1), given = x.sizes();
+  Dims dims = op["broadcast_dimensions"].integers();
+  for (auto [dim, size] : llvm::zip(dims, given))
+    sizes[wrapDim(dim, std::ssize(sizes))] = size;
+  return x("view", sizes)("broadcast_to", op.value("shape"));
+}
+
+static Value indexFill(Rewrite &op) {
+  Arguments indices(op.dim(), std::nullopt);
+  indices.emplace_back(op.value("index"));
+  return get(op, "self")("index_put", indices,
+                         get(op, "value")("scalar_tensor", op.self().dtype));
+}
+
+static void addViews(Registry &rules) {
+  addFormula(rules, "narrow", narrow);
+  addFormula(rules, "movedim.int", moveDim);
+  addFormula(rules, "numpy_T", [](Rewrite &op) {
+    return get(op, "self")(
+        "permute", toArguments(Dims(llvm::reverse(op.self().allDims()))));
+  });
+  addFormula(rules, "mT", [](Rewrite &op) {
+    return get(op, "self")("transpose.int", -2, -1);
+  });
+  addFormula(rules, "view_as reshape_as", [](Rewrite &op) {
+    return get(op, "self")("view", get(op, "other").sizes());
+  });
+  addFormula(rules, "prims.broadcast_in_dim", broadcastInDim);
+  addFormula(rules, "prims.split_dim", [](Rewrite &op) {
+    return get(op, "a")("unflatten.int", op.value("dim"),
+                        Arguments{op.value("outer_length"), -1});
+  });
+  addSpellings(rules, "ravel prims.collapse", "flatten.using_ints");
+  addSpellings(rules, "swapaxes swapdims", "transpose.int");
+  addSpellings(rules, "prims.squeeze", "squeeze.dims");
+  addSpellings(rules, "prims.view_of prim.data lift_fresh", "alias");
+}
+
+void addShapeComposites(Registry &rules) {
+  addViews(rules);
+  addFormula(rules, "size", [](Rewrite &op) {
+    return op.materialize(get(op, "self").sizes());
+  });
+  addFormula(rules, "roll", roll);
+  addFormula(rules, "pad", padByMode);
+  addFormula(rules, "reflection_pad1d reflection_pad2d reflection_pad3d",
+             [](Rewrite &op) { return padByIndex(op, "padding", "reflect"); });
+  addFormula(
+      rules, "replication_pad1d replication_pad2d replication_pad3d",
+      [](Rewrite &op) { return padByIndex(op, "padding", "replicate"); });
+  addFormula(rules, "stack", stack);
+  addFormula(rules, "unbind.int", unbind);
+  addFormula(rules, "chunk", chunk);
+  addFormula(rules, "tile", tile);
+  addFormula(rules, "repeat_interleave.self_int", repeatEach);
+  addSpellings(rules, "split split.sizes", "split_with_sizes");
+  addSpellings(rules, "concat concatenate", "cat");
+
+  addFormula(rules, "index_fill.int_Scalar", indexFill);
+  addSpellings(rules, "index.Tensor_hacked_twin", "index.Tensor");
+  addSpellings(rules,
+               "index_put index_put.hacked_twin _unsafe_index_put.hacked_twin",
+               "_index_put_impl");
+  addLoweringOf(rules, "_index_put_impl", "aten.index_put");
+}
+
+} // namespace mlir::linstock::torch

@@ -1,0 +1,193 @@
+#include "Dialect/Torch/Transforms/Sharing.h"
+
+#include "Dialect/Torch/Aliases.h"
+#include "Dialect/Torch/Carried.h"
+#include "Dialect/Torch/Simplify/Simplifier.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::linstock::torch {
+
+static bool isDropout(StringRef name) {
+  return name.ends_with("dropout") && name != "native_dropout";
+}
+
+/// These can return their operand, or a view of it, and don't declare that.
+static bool hidesView(StringRef name) {
+  return isDropout(name) ||
+         llvm::is_contained({"type_as", "_unsafe_view", "sum_to_size",
+                             "atleast_1d", "atleast_2d", "atleast_3d"},
+                            name);
+}
+
+bool mayBeView(AtenOp op) {
+  const Schema &schema = op.getSchema();
+  return !schema.results.empty() && !schema.operands.empty() &&
+         !schema.writes() && getContents(op->getOperand(0).getType()) &&
+         (schema.results[0].isAliased() || hidesView(op.getBaseName()));
+}
+
+static bool isDefault(AtenOp op, StringRef name) {
+  Value operand = op.findOperand(name);
+  return !operand || isa<NoneType>(operand.getType()) ||
+         getConstantAs<bool>(operand) == false ||
+         getConstantAs<int64_t>(operand) == 0;
+}
+
+/// Whether the op's result is contiguous if all its operands are.
+static bool keepsContiguity(AtenOp op) {
+  StringRef name = op.getBaseName();
+  if (!isDefault(op, "memory_format"))
+    return false;
+  if (name == "select" || name == "slice")
+    return isDefault(op, "dim") &&
+           (name == "select" ||
+            getConstantAs<int64_t>(op.findOperand("step")) == 1);
+  if (mayBeView(op))
+    return hidesView(name) ||
+           llvm::is_contained({"view", "view_as", "reshape", "reshape_as",
+                               "flatten", "unflatten", "squeeze", "unsqueeze",
+                               "alias", "detach", "to"},
+                              name);
+  // What has an in-place twin is elementwise, or as good as.
+  std::string twin = op.getOperatorName().str();
+  twin.insert(twin.find(name) + name.size(), "_");
+  return Schema::lookup(twin) || name.ends_with("_like") ||
+         llvm::is_contained({"clone", "zeros", "ones", "full", "empty",
+                             "arange", "new_zeros", "new_ones", "new_full",
+                             "new_empty", "mm", "bmm", "linear", "conv2d"},
+                            name);
+}
+
+/// Eager's strides, where they are sure. Arguments count as contiguous.
+static bool isContiguous(Value tensor, DenseSet<Value> &seen) {
+  Operation *maker = tensor.getDefiningOp();
+  if (!getContents(tensor.getType()) || !seen.insert(tensor).second)
+    return true;
+  if (!maker)
+    return isa<func::FuncOp>(tensor.getParentBlock()->getParentOp());
+  auto op = dyn_cast<AtenOp>(maker);
+  if (op && op.getBaseName() == "contiguous")
+    return isDefault(op, "memory_format");
+  bool keeps = op ? keepsContiguity(op)
+                  : isa<LiteralOp, MutableLiteralOp, ToMutableOp, ToValueOp,
+                        TensorCastOp>(maker);
+  return keeps && llvm::all_of(maker->getOperands(), [&](Value operand) {
+           return isContiguous(operand, seen);
+         });
+}
+
+Sharing getSharing(AtenOp op) {
+  if (!mayBeView(op))
+    return Sharing::Never;
+  auto alwaysIf = [](bool holds) {
+    return holds ? Sharing::Always : Sharing::Unknown;
+  };
+  StringRef name = op.getBaseName();
+  Value source = op->getOperand(0);
+  if (isDropout(name))
+    return alwaysIf(isDefault(op, "train"));
+  if (name == "to" || name == "type_as") {
+    Type from = getContents(source.getType()).getDtype(),
+         to = getContents(op->getResult(0).getType()).getDtype();
+    if (from && to && from != to)
+      return Sharing::Never;
+    return alwaysIf(from && to && isDefault(op, "copy") &&
+                    isDefault(op, "memory_format"));
+  }
+  DenseSet<Value> seen;
+  if (llvm::is_contained(
+          {"reshape", "reshape_as", "flatten", "ravel", "contiguous"}, name))
+    return alwaysIf(isDefault(op, "memory_format") &&
+                    isContiguous(source, seen));
+  return alwaysIf(name != "sum_to_size");
+}
+
+SmallVector<Value> getHiddenWrites(AtenOp op) {
+  SmallVector<Value> written;
+  if (op.getBaseName().contains("backward") ||
+      (isDefault(op, "training") && isDefault(op, "use_input_stats")))
+    return written;
+  for (StringRef name : {"running_mean", "running_var"})
+    if (Value operand = op.findOperand(name);
+        operand && holdsMutableTensor(operand.getType()))
+      written.push_back(operand);
+  return written;
+}
+
+//===----------------------------------------------------------------------===//
+// AliasGroups
+//===----------------------------------------------------------------------===//
+
+static bool canBeWritten(Value value) {
+  return value && value.getType()
+                      .walk([](Type type) {
+                        return WalkResult(failure(
+                            isa<MutableTensorType, ListType, AnyType>(type)));
+                      })
+                      .wasInterrupted();
+}
+
+AliasGroups::AliasGroups(Operation *scope)
+    : seesSlots(!isa<func::FuncOp>(scope)) {
+  groups.insert(written);
+  scope->walk([&](Operation *op) { visit(op); });
+}
+
+bool AliasGroups::mayBeWritten(Value value) const {
+  return groups.isEquivalent(value.getAsOpaquePointer(), written);
+}
+
+void AliasGroups::unite(ArrayRef<Value> values) {
+  void *first = nullptr;
+  for (Value value : llvm::make_filter_range(values, canBeWritten)) {
+    first = first ? first : value.getAsOpaquePointer();
+    groups.unionSets(first, value.getAsOpaquePointer());
+  }
+}
+
+void AliasGroups::visit(Operation *op) {
+  auto write = [&](ValueRange values) {
+    for (Value value : llvm::make_filter_range(values, canBeWritten))
+      groups.unionSets(written, value.getAsOpaquePointer());
+  };
+  auto store = [&](Attribute slot, Value value) {
+    unite({slots.try_emplace(slot, value).first->second, value});
+  };
+  SmallVector<Value> all(op->getOperands());
+  llvm::append_range(all, op->getResults());
+
+  if (auto aten = dyn_cast<AtenOp>(op)) {
+    write(getHiddenWrites(aten));
+    for (OpOperand &operand : op->getOpOperands())
+      if (isWrite(operand))
+        write(operand.get());
+    const Schema &schema = aten.getSchema();
+    if (mayBeView(aten))
+      unite({op->getOperand(0), op->getResult(0)});
+    else if (schema.isGeneric())
+      unite(all);
+    else if (schema.writes())
+      write(op->getResults());
+  } else if (isa<IfOp, LoopOp>(op)) {
+    for (const Carried &carried : Carried::all(op))
+      unite({carried.result, carried.argument, carried.inputs[0]->get(),
+             carried.inputs[1]->get()});
+  } else if (auto get = dyn_cast<SlotGetOp>(op); get && seesSlots) {
+    store(get.getSlotAttr(), get);
+  } else if (auto set = dyn_cast<SlotSetOp>(op); set && seesSlots) {
+    store(set.getSlotAttr(), set.getValue());
+  } else if (auto first = dyn_cast<InitializeSlotsOp>(op)) {
+    for (auto [slot, value] : llvm::zip(first.getSlotSymNames(), all))
+      store(slot, value);
+  } else if (isa<ListConstructOp, ListUnpackOp, TupleConstructOp, TupleUnpackOp,
+                 TensorCastOp, DerefineOp>(op)) {
+    unite(all);
+  } else if (!isa<ToValueOp, ToMutableOp, MutableLiteralOp, FormatOp, PrintOp>(
+                 op) &&
+             !op->hasTrait<OpTrait::IsTerminator>()) {
+    write(all);
+  }
+}
+
+} // namespace mlir::linstock::torch
