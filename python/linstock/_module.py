@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import enum
 import os
+import shlex
+import tempfile
 from collections.abc import Sequence
 
 from linstock import _native
@@ -54,9 +56,12 @@ class Module:
 
     def _lowered(self, phase: str, *, legal_ops: Sequence[str] = (), trace: bool = False) -> Module:
         """A copy, lowered to "torch", "core" or "linalg-on-tensors"."""
-        options = f"{{backend-legal-ops={','.join(legal_ops)}}}" if legal_ops else ""
+        # Lowering takes whole operators, so only those who stop at "torch" need them decomposed.
+        options = f"decompose={str(phase == 'torch').lower()}"
+        if known := list(filter(_native.has_schema, legal_ops)):
+            options += f" backend-legal-ops={','.join(known)}"
         pipelines = {
-            "torch": f"torch-lower-to-backend-contract{options}",
+            "torch": f"torch-lower-to-backend-contract{{{options}}}",
             "core": "torch-backend-to-core-pipeline",
             "linalg-on-tensors": "core-to-linalg-on-tensors-pipeline",
         }
@@ -69,6 +74,21 @@ class Module:
         # The first and last steps leave alone what they have already lowered.
         steps = phases[0 if current == "torch" else 2 : phases.index(phase) + 1]
         native = self._native.clone()
-        for step in steps:
-            native.run(pipelines[step], trace)
+        pipeline = ",".join(pipelines[step] for step in steps)
+        try:
+            native.run(pipeline, trace)
+        except CompileError as error:
+            raise CompileError(f"{error}{self._reproducer(pipeline)}") from None
         return Module(native)
+
+    def _reproducer(self, pipeline: str) -> str:
+        """Saves the module without its weights, and returns a note on how to repeat a failure."""
+        try:
+            with tempfile.NamedTemporaryFile(
+                "w", prefix="linstock-", suffix=".mlir", delete=False, encoding="utf-8"
+            ) as file:
+                file.write(self._native.print(weights=False, locations=True))
+        except OSError:
+            return ""
+        command = ["linstock-opt", f"--pass-pipeline=builtin.module({pipeline})", file.name]
+        return f"\nnote: to repeat this, run: {shlex.join(command)}"

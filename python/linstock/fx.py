@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from linstock._importer import DecompositionTable, Source, import_program
+from linstock._importer.legal import kept_whole, legal_op_names
 from linstock._module import Module, OutputType
 
 __all__ = ["export_and_import"]
@@ -36,16 +37,17 @@ def export_and_import(
         CompileError: If the program can't be exported or lowered.
     """
     phase = OutputType(output_type)
-    legal_ops = [name.removeprefix("torch.") for name in backend_legal_ops or ()]
-    module = import_program(
-        model_or_program,
-        args,
-        kwargs,
-        dynamic_shapes,
-        legal_ops=legal_ops,
-        decomposition_table=decomposition_table,
-        func_name=func_name,
-    ).module
+    legal_ops = legal_op_names(backend_legal_ops)
+    with kept_whole(legal_ops):
+        module = import_program(
+            model_or_program,
+            args,
+            kwargs,
+            dynamic_shapes,
+            legal_ops=legal_ops,
+            decomposition_table=decomposition_table,
+            func_name=func_name,
+        ).module
     if phase is OutputType.RAW:
         return module
     return module._lowered(phase.value, legal_ops=legal_ops, trace=enable_ir_printing)

@@ -25,7 +25,9 @@ def test_the_whole_message():
     def model(x):
         return diffuse(x + 1)
 
-    assert refusal(model, X).splitlines() == [
+    *lines, reproducer = refusal(model, X).splitlines()
+    assert reproducer.startswith("note: to repeat this, run: linstock-opt ")
+    assert lines == [
         f"{__file__}:{diffuse.__code__.co_firstlineno + 1}: "
         "cannot compile aten.linalg_matrix_exp: Linstock has no rule for it",
         "    return torch.linalg.matrix_exp(scores)",

@@ -1,0 +1,105 @@
+"""The entry function's arguments, from the examples and the sizes that are marked dynamic."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.export import Dim
+
+from linstock._importer import syntax
+from linstock._importer.writer import Value, names
+from linstock._script.writer import ScriptWriter, element_types, type_name
+
+_GREATEST = 2**63 - 1
+
+
+class Arguments:
+    def __init__(self, writer: ScriptWriter) -> None:
+        self.declarations: list[str] = []
+        self._writer = writer
+        self._symbols: dict[str, Value] = {}
+
+    def declare(
+        self, parameters: Sequence[Any], examples: Sequence[Any], dynamic_shapes: Any
+    ) -> list[Value]:
+        """The value of each parameter. One that has no example gets its default."""
+        rest = parameters[len(examples) :]
+        if len(examples) > len(parameters) or not all(p.has_default_value() for p in rest):
+            expected = ", ".join(p.name for p in parameters)
+            raise TypeError(f"expected examples for ({expected}), got {len(examples)}")
+        if isinstance(dynamic_shapes, Mapping):
+            if unknown := dynamic_shapes.keys() - {p.name for p in parameters}:
+                raise ValueError(f"dynamic_shapes names {unknown.pop()!r}, not an argument")
+            dynamic_shapes = [dynamic_shapes.get(p.name) for p in parameters[: len(examples)]]
+        shapes = [*_one_each(dynamic_shapes, examples), *(None for _ in rest)]
+        examples = [*examples, *(p.default_value for p in rest)]
+        return [
+            self._writer.widen(self._value(p.name, example, p.type, shape), type_name(p.type))
+            for p, example, shape in zip(parameters, examples, shapes, strict=True)
+        ]
+
+    def _value(self, name: str, example: Any, declared: Any, shape: Any) -> Value:
+        if example is not None and declared.kind() == "OptionalType":
+            declared = declared.getElementType()
+        if isinstance(example, torch.Tensor) != (declared.kind() == "TensorType"):
+            raise TypeError(f"argument {name!r}: expected {declared}, got {type(example).__name__}")
+        if isinstance(example, torch.Tensor):
+            return self._tensor(name, example, shape)
+        if not isinstance(example, list | tuple):
+            return self._writer.python_value(name, example, declared)
+        parts = zip(
+            example, element_types(declared, len(example)), _one_each(shape, example), strict=True
+        )
+        elements = [self._value(f"{name}_{i}", *part) for i, part in enumerate(parts)]
+        return self._writer.join(elements, type_name(declared))
+
+    def _tensor(self, name: str, example: torch.Tensor, shape: Any) -> Value:
+        marks = dict(shape if isinstance(shape, Mapping) else enumerate(shape or ()))
+        if wrong := marks.keys() - set(range(example.dim())):
+            raise ValueError(f"argument {name!r} has no dimension {wrong.pop()!r}")
+        symbols: dict[int, Value] = {
+            dim: self._symbol(mark, f"{name}.{dim}")
+            for dim, mark in marks.items()
+            if not (mark is None or isinstance(mark, int) or mark == Dim.STATIC)
+        }
+        sizes = ",".join("?" if d in symbols else str(n) for d, n in enumerate(example.shape))
+        type_ = f"!torch.tensor<[{sizes}],{syntax.element_type(example)}>"
+        tensor = Value(f"%arg{len(self.declarations)}", type_)
+        dtype = str(example.dtype).removeprefix("torch.")
+        self.declarations.append(
+            f"{tensor.name}: {type_} {{linstock.name = {syntax.quote(name)}, "
+            f'linstock.dtype = "{dtype}", linstock.role = "input"}} loc(unknown)'
+        )
+        if symbols:
+            used = list(dict.fromkeys(symbols.values()))
+            sizes = ", ".join(
+                f"s{used.index(symbols[d])}" if d in symbols else str(n)
+                for d, n in enumerate(example.shape)
+            )
+            variables = ", ".join(f"s{i}" for i in range(len(used)))
+            value = self._writer.to_value(tensor)
+            self._writer.emit(
+                f"torch.bind_symbolic_shape {value.name}, [{names(used)}], "
+                f"affine_map<()[{variables}] -> ({sizes})> : {value.type}"
+            )
+        return tensor
+
+    def _symbol(self, mark: Any, fallback: str) -> Value:
+        """Dimensions that are marked with one `Dim` have one size."""
+        if not isinstance(mark, Dim | type(Dim.DYNAMIC)):
+            raise TypeError(f"expected a torch.export.Dim in dynamic_shapes, not {mark!r}")
+        name = getattr(mark, "__name__", fallback)
+        if name not in self._symbols:
+            low, high = max(mark.min or 1, 1), min(mark.max or _GREATEST, _GREATEST)
+            bounds = f"{{min_val = {low}, max_val = {high}}}"
+            op = f"torch.symbolic_int {syntax.quote(name)} {bounds} : !torch.int"
+            self._symbols[name] = self._writer.one(op, "!torch.int")
+        return self._symbols[name]
+
+
+def _one_each(shapes: Any, examples: Sequence[Any]) -> Sequence[Any]:
+    if shapes is None:
+        return [None] * len(examples)
+    if not isinstance(shapes, list | tuple) or len(shapes) != len(examples):
+        raise ValueError(f"dynamic_shapes needs an entry for each of {len(examples)} examples")
+    return shapes
