@@ -172,7 +172,7 @@ List loop(Emitter &emitter, const SymInt &limit, LoopState initial,
   };
   Value starts = mayTake(0, initial.continues), count = emitter.getIndex(limit);
   if (matchPattern(starts, m_Zero()))
-    return initial.values;
+    return std::move(initial.values);
 
   Region region;
   Block &block = region.emplaceBlock();
