@@ -24,6 +24,8 @@ def find_difference(
     `tolerance` is an `(rtol, atol)` that counts where it exceeds `assert_close`'s. `in_f64` gives
     what eager computes in f64, or None. It decides whether a difference is only rounding.
     """
+    # Export rebuilds a program's results in this way, which makes a `torch.Size` a tuple.
+    expected = pytree.tree_map(lambda leaf: leaf, expected)
     leaves, structure = pytree.tree_flatten(actual)
     paths, expected_structure = pytree.tree_flatten_with_path(expected)
     if structure != expected_structure:

@@ -20,6 +20,9 @@ MAY_BE_REFUSED = {
 # Each reason's entries. "name:dtype" is an entry in one dtype.
 GAPS = {
     "It reads storage outside its operand": "as_strided.partial_views",
+    "Its result is uint64": "hash_tensor",
+    "With dynamic sizes, PyTorch fails to make it functional": "resize_:f32",
+    "It exposes the order of storage, and has no rule": "resize_as_",
 }
 
 

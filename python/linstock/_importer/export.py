@@ -31,19 +31,25 @@ _ALSO_DECOMPOSED = (
     "_native_batch_norm_legit",
     "_native_batch_norm_legit_functional",
     "addmv",
-    "bucketize",
+    "dist",
     "elu",
     "grid_sampler_2d",
+    "narrow_copy",
+    "permute_copy",
     "reflection_pad1d",
     "reflection_pad2d",
     "reflection_pad3d",
     "replication_pad1d",
     "replication_pad2d",
     "replication_pad3d",
+    "tril_indices",
+    "triu_indices",
+    "unbind_copy",
     "upsample_bicubic2d",
     "upsample_bilinear2d",
     "upsample_nearest2d",
     "upsample_trilinear3d",
+    "view_copy",
 )
 
 
@@ -80,12 +86,18 @@ def capture(
             example = Example(model, args, kwargs, dynamic_shapes)
         symbols = input_symbols(exported)
         program = _decompose(exported, legal_ops, decomposition_table or {})
-    if input_symbols(program) != symbols:
+    if input_symbols(program) != symbols and not (example and _may_be_fixed(dynamic_shapes)):
         why = "decomposing it fixed a dynamic size at the example's value"
         advice = "give an example whose dynamic sizes are 2 or more, or make that size static"
         raise locations.refusal([], "the program", why, advice)
     strides.refuse_writes_through_windows(exported)
     return program, find_constraints(program, example), strides.required_layouts(exported)
+
+
+def _may_be_fixed(dynamic_shapes: Any) -> bool:
+    """Whether it leaves to tracing which sizes stay dynamic."""
+    optional = (None, torch.export.Dim.AUTO, torch.export.Dim.STATIC)
+    return all(dim in optional for dim in pytree.tree_leaves(dynamic_shapes))
 
 
 @contextlib.contextmanager
