@@ -70,8 +70,10 @@ void elideCopies(Program &program) {
       continue;
     Nest *first = users[from].front();
     ArrayRef<Nest *> others = ArrayRef(users[to]).drop_back();
-    if (to->home == Home::Result || to->home == Home::Variable ||
-        (to->home == Home::Argument && users[from].back() == &nest &&
+    // A loop overwrites its variable, so nothing may need the original later.
+    bool isLastUse = users[from].back() == &nest;
+    if (to->home == Home::Result || (to->home == Home::Variable && isLastUse) ||
+        (to->home == Home::Argument && isLastUse &&
          asCopy(*first).first == to && others.back() == first))
       replace(from, to);
   }
