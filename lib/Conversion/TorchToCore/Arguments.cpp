@@ -1,5 +1,6 @@
 #include "Conversion/TorchToCore/Arguments.h"
 
+#include "Conversion/TorchToCore/Complex.h"
 #include "Conversion/TorchToCore/ControlFlow.h"
 #include "Conversion/TorchToCore/Interpreter.h"
 #include "Conversion/TorchToCore/Slot.h"
@@ -143,10 +144,10 @@ void lowerArguments(func::FuncOp function, Emitter &emitter,
     }
     tensors.push_back(argument);
     DType dtype = getSupportedDType(argument.getType());
-    Value value = emitter.addArgument(RankedTensorType::get(
-        cast<ValueTensorType>(argument.getType()).getShape(),
-        getSignlessType(function.getContext(), dtype)));
-    lowered.emplace_back(Tensor{&emitter, value, dtype, {}},
+    Value value = emitter.addArgument(getStorageType(
+        function.getContext(),
+        cast<ValueTensorType>(argument.getType()).getShape(), dtype));
+    lowered.emplace_back(Tensor{&emitter, value, getRealType(dtype), {}},
                          measure(function, argument, value, emitter));
     for (const Dimension &dimension : lowered.back().second)
       solve(dimension, emitter, symbols);
@@ -165,7 +166,8 @@ void lowerArguments(func::FuncOp function, Emitter &emitter,
     }
     if (!isCanonical)
       tensor = withSizes(emitter, tensor.value, tensor.dtype, tensor.shape);
-    define(argument, tensor);
+    define(argument,
+           fromStorage(tensor, getSupportedDType(argument.getType())));
   }
 }
 

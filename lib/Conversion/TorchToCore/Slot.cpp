@@ -1,5 +1,7 @@
 #include "Conversion/TorchToCore/Slot.h"
 
+#include "Conversion/TorchToCore/Complex.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::linstock::torch {
@@ -22,7 +24,7 @@ Passed::Passed(Emitter &emitter, const Datum &given) : datum(given) {
   else if (const auto *condition = std::get_if<Condition>(&datum))
     value = condition->value;
   else if (const Tensor *x = tensor())
-    value = x->value;
+    value = toStorage(*x).value;
   else if (!std::holds_alternative<Opaque>(datum))
     refuse("only tensors and numbers can change in a branch or a loop");
 }
@@ -71,7 +73,7 @@ Value Slot::put(const Passed &passed) const {
   Shape wanted = shape;
   for (unsigned dim : varies.set_bits())
     wanted[dim] = x->shape[dim];
-  Value value = conform(*x, wanted).value;
+  Value value = toStorage(conform(*x, wanted)).value;
   return value.getType() == type ? value
                                  : emitter->create<tensor::CastOp>(type, value);
 }
@@ -84,7 +86,10 @@ Datum Slot::take(Value value) const {
   Shape sizes = shape;
   for (unsigned dim : varies.set_bits())
     sizes[dim] = emitter->measure(value, dim);
-  return withSizes(*emitter, value, *dtype, sizes);
+  if (isComplex(*dtype))
+    sizes.push_back(2);
+  return fromStorage(withSizes(*emitter, value, getRealType(*dtype), sizes),
+                     *dtype);
 }
 
 std::vector<Passed> pass(Emitter &emitter, const List &data) {

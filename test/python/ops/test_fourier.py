@@ -1,14 +1,53 @@
 """Fourier transforms."""
 
+import torch
 from torch import fft
 
-from helpers import assert_matches_eager
-from ops.operands import random
+import linstock
+from helpers import assert_close_to_largest, assert_matches_eager
+from ops.operands import dynamic, random
 
 
-def test_real_transforms():
+def test_lengths_of_every_kind():
+    dtype = torch.complex64
+    # One stage, several, a large radix, and a prime that takes a convolution, alone and not.
+    signals = [random(2, length, dtype=dtype) for length in (1, 7, 4096, 37 * 10, 263, 526)]
+    executable = linstock.compile(lambda signals: [fft.fft(z) for z in signals], (signals,))
+    exact = [fft.fft(z.cdouble()).to(dtype) for z in signals]
+    assert_close_to_largest(executable(signals), exact, 4e-7)
+
+
+def test_real_and_inverse_transforms_over_several_dimensions():
+    def transforms(x, z):
+        return (
+            fft.rfft(x, dim=1, norm="ortho").angle().cos(),
+            fft.rfftn(x, norm="forward"),
+            fft.fft(x, n=3, dim=0),
+            fft.ifft2(z, dim=(2, 0)),
+            fft.irfft(z, n=9),
+            fft.irfft2(z),
+            fft.hfft(z, dim=1),
+            fft.ihfft(x),
+            fft.fftshift(z),
+        )
+
+    assert_matches_eager(transforms, random(2, 34, 5), random(3, 4, 6, dtype=torch.complex64))
+
+
+def test_dynamic_lengths():
     def transforms(x):
-        spectrum = fft.rfft(x, dim=1, norm="ortho")
-        return spectrum, fft.irfft(spectrum * spectrum.conj(), dim=1), fft.fft2(x).abs()
+        spectrum = fft.rfft(x, norm="ortho")
+        return spectrum, fft.irfft(spectrum, n=x.shape[1], norm="ortho")
 
-    assert_matches_eager(transforms, random(2, 34, 5))
+    others = [(random(2, 7),), (random(3, 1031),)]
+    assert_matches_eager(
+        transforms, random(3, 12), dynamic_shapes=(dynamic(0, 1),), other_args=others
+    )
+
+
+def test_short_time_transform_and_its_inverse():
+    def there_and_back(x, window):
+        spectrum = torch.stft(x, 40, 16, window=window, normalized=True, return_complex=True)
+        return spectrum, torch.istft(spectrum, 40, 16, window=window, normalized=True)
+
+    assert_matches_eager(there_and_back, random(2, 200), torch.hann_window(40))

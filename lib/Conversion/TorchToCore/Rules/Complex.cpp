@@ -22,6 +22,7 @@ static void allowRealRules(Registry &rules) {
   rules.allowComplex(
       "size.int sym_size.int numel sym_numel "
       // Creation.
+      "empty_permuted "
       "scalar_tensor zeros zeros_like new_zeros zero empty.memory_format "
       "empty_like new_empty empty_strided new_empty_strided ones ones_like "
       "new_ones full full_like new_full clone contiguous alias detach "
@@ -31,13 +32,14 @@ static void allowRealRules(Registry &rules) {
       "view reshape _unsafe_view _reshape_alias flatten.using_ints "
       "unflatten.int unsqueeze squeeze squeeze.dim squeeze.dims permute "
       "transpose.int t broadcast_to expand expand_as repeat cat "
-      "constant_pad_nd "
+      "constant_pad_nd as_strided as_strided_copy as_strided_scatter "
       // Indices.
       "slice.Tensor slice_scatter select.int select_scatter split.Tensor "
       "split_with_sizes index_select gather index.Tensor _unsafe_index.Tensor "
       "flip unfold diagonal index_put index_put.hacked_twin _unsafe_index_put "
       "index_copy masked_scatter index_add scatter.src scatter.value "
-      "scatter_add "
+      "scatter_add diagonal_scatter put masked_select nonzero argwhere "
+      "nonzero_static "
       // Arithmetic.
       "neg add.Tensor add.Scalar sub.Tensor sub.Scalar rsub.Tensor rsub.Scalar "
       "mul.Tensor mul.Scalar eq.Tensor eq.Scalar ne.Tensor ne.Scalar isnan "
@@ -45,6 +47,8 @@ static void allowRealRules(Registry &rules) {
       "where.ScalarOther where.ScalarSelf masked_fill.Scalar "
       "masked_fill.Tensor silu "
       // Sums.
+      "sum sum.dim_IntList cumsum prod prod.dim_int cumprod mean mean.dim "
+      "var.correction var_mean.correction addbmm "
 
       "any any.dim any.dims all all.dim all.dims matmul mm "
       "bmm dot mv linear addmm baddbmm convolution conv1d conv2d conv3d");

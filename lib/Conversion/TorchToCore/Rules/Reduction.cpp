@@ -8,7 +8,8 @@ namespace mlir::linstock::torch {
 /// Sums and products of integers are int64, unless "dtype" says otherwise.
 static DType getTotalType(Call &op) {
   DType dtype = op.self().dtype;
-  return op.dtypeOr(isFloating(dtype) ? dtype : DType::Int64);
+  return op.dtypeOr(getCategory(dtype) >= Category::Floating ? dtype
+                                                             : DType::Int64);
 }
 
 template <Combiner combiner>
@@ -22,8 +23,9 @@ template <Combiner combiner>
 static Datum runningTotal(Call &op) {
   DType dtype = getTotalType(op);
   // Rounding errors build up along a scan, so eager runs it in float64.
-  DType running =
-      dtype == DType::Float32 ? DType::Float64 : getComputeType(dtype);
+  DType running = getRealType(dtype) == DType::Float32
+                      ? promoteTypes(dtype, DType::Float64)
+                      : getComputeType(dtype);
   Tensor x = convert(convert(op.self(), dtype), running);
   return convert(scan(x, combiner, op.dim()), dtype);
 }
@@ -101,15 +103,17 @@ static Values varianceAndMean(Rewrite &op) {
   Value x = op.widened("self");
   Value centered =
       op.call("sub.Tensor", {x, average(op, x, /*keepDims=*/true)});
+  if (isComplex(op.self().dtype))
+    centered = op.call("abs", {centered});
   auto [sum, count] = sumAndCount(
       op, op.call("mul.Tensor", {centered, centered}), op.keepsDims());
-  Value freedom = op.call("scalar_tensor", {count, op.inspect(x).dtype});
+  Value freedom = op.call("scalar_tensor", {count, op.inspect(sum).dtype});
   freedom =
       op.call("sub.Scalar",
               {freedom, op.has("correction") ? op["correction"].real() : 1.0});
   Value variance = op.call("div.Tensor", {sum, op.call("relu", {freedom})});
   DType dtype = op.self().dtype;
-  return {op.convert(variance, dtype),
+  return {op.convert(variance, getRealType(dtype)),
           op.convert(average(op, x, op.keepsDims()), dtype)};
 }
 
