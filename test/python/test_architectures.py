@@ -9,6 +9,20 @@ from torchvision.models import convnext, efficientnet
 import linstock
 from helpers import assert_close_to_largest
 
+ENCODER_AND_DECODER = {
+    f"{side}_{name}": size
+    for side in ("encoder", "decoder")
+    for name, size in {"layers": 1, "attention_heads": 2, "ffn_dim": 24}.items()
+}
+GROUPED_QUERIES = {
+    "vocab_size": 50,
+    "hidden_size": 32,
+    "intermediate_size": 24,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "initializer_range": 0.2,
+}
+
 
 class UNet(nn.Module):
     def __init__(self):
@@ -71,12 +85,8 @@ def tiny_t5():
 
 
 def tiny_whisper():
-    stack = {"layers": 1, "attention_heads": 2, "ffn_dim": 24}
     config = transformers.WhisperConfig(
-        d_model=16,
-        num_mel_bins=8,
-        max_source_positions=10,
-        **{f"{side}_{name}": n for side in ("encoder", "decoder") for name, n in stack.items()},
+        d_model=16, num_mel_bins=8, max_source_positions=10, **ENCODER_AND_DECODER
     )
     return HiddenStates(config, use_cache=False), torch.randn(2, 8, 20), tokens(5)
 
@@ -96,9 +106,42 @@ def tiny_wav2vec2():
     return HiddenStates(config), torch.randn(2, 200)
 
 
+def tiny_detr():
+    backbone = transformers.ResNetConfig(
+        embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1], out_features=["stage2"]
+    )
+    config = transformers.DetrConfig(
+        backbone_config=backbone, d_model=16, num_queries=5, **ENCODER_AND_DECODER
+    )
+    return HiddenStates(config), torch.randn(2, 3, 32, 40)
+
+
+def tiny_llama():
+    config = transformers.LlamaConfig(**GROUPED_QUERIES, num_hidden_layers=2)
+    return HiddenStates(config, use_cache=False), tokens(9)
+
+
+def tiny_mixtral():
+    config = transformers.MixtralConfig(
+        **GROUPED_QUERIES, num_hidden_layers=1, num_local_experts=16
+    )
+    return HiddenStates(config, use_cache=False), tokens(5)
+
+
 @pytest.mark.parametrize(
     "build",
-    [tiny_efficientnet, tiny_convnext, tiny_unet, tiny_lstm, tiny_t5, tiny_whisper, tiny_wav2vec2],
+    [
+        tiny_efficientnet,
+        tiny_convnext,
+        tiny_unet,
+        tiny_lstm,
+        tiny_t5,
+        tiny_whisper,
+        tiny_wav2vec2,
+        tiny_detr,
+        tiny_llama,
+        tiny_mixtral,
+    ],
 )
 @torch.no_grad()
 def test_architecture(build):

@@ -44,6 +44,14 @@ def test_pretrained_distilgpt2():
     assert_model_matches(model, tokens["input_ids"])
 
 
+def test_pretrained_distilgpt2_generates_under_torch_compile():
+    model = AutoModelForCausalLM.from_pretrained(DISTILGPT2).eval()
+    prompt = AutoTokenizer.from_pretrained(DISTILGPT2)(SENTENCES[1], return_tensors="pt")
+    expected = model.generate(**prompt, max_new_tokens=12, do_sample=False)
+    model.forward = torch.compile(model.forward, backend="linstock", options={"strict": True})
+    assert torch.equal(model.generate(**prompt, max_new_tokens=12, do_sample=False), expected)
+
+
 def test_pretrained_minilm_serves_every_shape_from_one_compilation():
     model = zoo.TextEncoder(AutoModel.from_pretrained(MINILM)).eval()
     tokenizer = AutoTokenizer.from_pretrained(MINILM)

@@ -186,6 +186,16 @@ def test_training_follows_eager():
     assert_close(train(model, compiled(loss)), expected, rtol=1e-4, atol=1e-5)
 
 
+def test_dropout_follows_the_seed_and_its_gradient_has_the_same_mask():
+    fast, x = compiled(nn.Dropout(0.25)), torch.ones(10_000, requires_grad=True)
+    torch.manual_seed(1)
+    first, second = fast(x), fast(x)
+    assert_close(torch.autograd.grad(first.sum(), x)[0], first)
+    assert 0.35 < (first != second).float().mean() < 0.4
+    torch.manual_seed(1)
+    assert torch.equal(fast(x), first)
+
+
 def test_gradients_of_convolutions():
     def function(x, w):
         y = F.conv2d(x, w, stride=(2, 1), padding=(1, 0), dilation=(1, 2), groups=2)

@@ -25,6 +25,7 @@ linstock_sources(
   Composites/Sequence.cpp
   Composites/Shape.cpp
   Rules/Activation.cpp
+  Rules/AdaptivePooling.cpp
   Rules/Assertion.cpp
   Rules/Binning.cpp
   Rules/Bits.cpp
@@ -33,10 +34,13 @@ linstock_sources(
   Rules/Convolution.cpp
   Rules/Creation.cpp
   Rules/Distance.cpp
+  Rules/EdgePadding.cpp
   Rules/Elementwise.cpp
   Rules/Embedding.cpp
   Rules/Fourier.cpp
   Rules/Gamma.cpp
+  Rules/GridSample.cpp
+  Rules/GroupedProduct.cpp
   Rules/Indexing.cpp
   Rules/Normalization.cpp
   Rules/Pooling.cpp
@@ -51,4 +55,5 @@ linstock_sources(
   Rules/Sort.cpp
   Rules/Special.cpp
   Rules/Strided.cpp
+  Rules/Upsample.cpp
 )

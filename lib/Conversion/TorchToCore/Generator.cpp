@@ -1,6 +1,7 @@
 #include "Conversion/TorchToCore/Generator.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 
@@ -112,27 +113,42 @@ static Value findOrAddSeed(func::FuncOp function, Type type) {
   return function.getArgument(count);
 }
 
+/// The seed, plus a term for the draw's number and one for the trip of each
+/// loop around it. Their factors are powers of 2^64 over the golden ratio, so
+/// that numbers which are close give keys which are not.
+static Value makeKey(Operation *place, Value seed, uint64_t number) {
+  constexpr uint64_t golden = 0x9E3779B97F4A7C15;
+  ImplicitLocOpBuilder builder(place->getLoc(), place);
+  auto type = cast<ShapedType>(seed.getType());
+  auto word = [&](uint64_t bits) {
+    return arith::ConstantOp::create(
+        builder, DenseElementsAttr::get(type, APInt(64, bits)));
+  };
+  uint64_t factor = golden;
+  Value key = arith::AddIOp::create(builder, seed, word(number * factor));
+  for (Operation *op = place; op; op = op->getParentOp()) {
+    if (!isa_and_present<LoopLikeOpInterface>(op->getParentOp()))
+      continue;
+    // Every loop's body takes its trip first.
+    Value trip = arith::IndexCastOp::create(builder, builder.getI64Type(),
+                                            op->getBlock()->getArgument(0));
+    trip = tensor::FromElementsOp::create(builder, type, trip);
+    Value term = arith::MulIOp::create(builder, trip, word(factor *= golden));
+    key = arith::AddIOp::create(builder, key, term);
+  }
+  return key;
+}
+
 LogicalResult bindSeed(func::FuncOp function) {
-  // Multiples of 2^64 over the golden ratio lie far apart, so seeds that are
-  // close share no key.
-  constexpr uint64_t spacing = 0x9E3779B97F4A7C15;
-  uint64_t offset = 0;
+  uint64_t count = 0;
   WalkResult result = function.walk([&](UnrealizedConversionCastOp key) {
     if (!key->hasAttr(keyAttrName))
       return WalkResult::advance();
-    auto type = cast<ShapedType>(key.getType(0));
-    Value seed = findOrAddSeed(function, type);
-    if (seed.getType() != type)
+    Value seed = findOrAddSeed(function, key.getType(0));
+    if (seed.getType() != key.getType(0))
       return WalkResult(
           emitError(function.getLoc(), "the seed must be a 0-d int64 tensor"));
-    if (key->getParentOfType<LoopLikeOpInterface>())
-      return WalkResult(emitError(
-          key.getLoc(), "cannot compile a loop that draws random numbers"));
-    ImplicitLocOpBuilder builder(key.getLoc(), key);
-    Value step = arith::ConstantOp::create(
-        builder, DenseElementsAttr::get(type, APInt(64, offset)));
-    offset += spacing;
-    key->replaceAllUsesWith(arith::AddIOp::create(builder, seed, step));
+    key.getResult(0).replaceAllUsesWith(makeKey(key, seed, count++));
     key.erase();
     return WalkResult::advance();
   });

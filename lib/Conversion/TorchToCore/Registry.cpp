@@ -9,16 +9,22 @@ namespace mlir::linstock::torch {
 const Registry &Registry::get() {
   static const Registry registry = [] {
     Registry rules;
-    for (auto add :
-         {addActivationRules,  addAssertionRules,   addBinningRules,
-          addBitsRules,        addComplexMathRules, addComplexRules,
-          addConvolutionRules, addCreationRules,    addDistanceRules,
-          addElementwiseRules, addEmbeddingRules,   addFourierRules,
-          addGammaRules,       addIndexingRules,    addNormalizationRules,
-          addPoolingRules,     addProductRules,     addQuantizationRules,
-          addRandomRules,      addReductionRules,   addScalarRules,
-          addScatterRules,     addSelectionRules,   addShapeRules,
-          addSortRules,        addSpecialRules,     addStridedRules})
+    for (auto add : {addActivationRules,     addAdaptivePoolingRules,
+                     addAssertionRules,      addBinningRules,
+                     addBitsRules,           addComplexMathRules,
+                     addComplexRules,        addConvolutionRules,
+                     addCreationRules,       addDistanceRules,
+                     addEdgePaddingRules,    addElementwiseRules,
+                     addEmbeddingRules,      addFourierRules,
+                     addGammaRules,          addGridSampleRules,
+                     addGroupedProductRules, addIndexingRules,
+                     addNormalizationRules,  addPoolingRules,
+                     addProductRules,        addQuantizationRules,
+                     addRandomRules,         addReductionRules,
+                     addScalarRules,         addScatterRules,
+                     addSelectionRules,      addShapeRules,
+                     addSortRules,           addSpecialRules,
+                     addStridedRules,        addUpsampleRules})
       add(rules);
     rules.addComposites();
     return rules;

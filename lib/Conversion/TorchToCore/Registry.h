@@ -58,6 +58,7 @@ private:
 
 // One for each file in Rules/.
 void addActivationRules(Registry &rules);
+void addAdaptivePoolingRules(Registry &rules);
 void addAssertionRules(Registry &rules);
 void addBinningRules(Registry &rules);
 void addBitsRules(Registry &rules);
@@ -66,10 +67,13 @@ void addComplexRules(Registry &rules);
 void addConvolutionRules(Registry &rules);
 void addCreationRules(Registry &rules);
 void addDistanceRules(Registry &rules);
+void addEdgePaddingRules(Registry &rules);
 void addElementwiseRules(Registry &rules);
 void addEmbeddingRules(Registry &rules);
 void addFourierRules(Registry &rules);
 void addGammaRules(Registry &rules);
+void addGridSampleRules(Registry &rules);
+void addGroupedProductRules(Registry &rules);
 void addIndexingRules(Registry &rules);
 void addNormalizationRules(Registry &rules);
 void addPoolingRules(Registry &rules);
@@ -84,6 +88,7 @@ void addShapeRules(Registry &rules);
 void addSortRules(Registry &rules);
 void addSpecialRules(Registry &rules);
 void addStridedRules(Registry &rules);
+void addUpsampleRules(Registry &rules);
 
 } // namespace mlir::linstock::torch
 

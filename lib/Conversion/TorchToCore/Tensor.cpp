@@ -336,8 +336,17 @@ Tensor scan(const Tensor &x, Combiner combiner, int64_t dim) {
                              dim);
 }
 
-/// The shape of `x`, with each last size replaced by its number of windows.
-static Shape countWindows(const Tensor &x, const Windows &windows) {
+bool Windows::isStatic() const {
+  return llvm::all_of(llvm::concat<const SymInt>(sizes, strides, dilations),
+                      [](const SymInt &size) { return size.constant(); });
+}
+
+static Dims constants(const Shape &sizes) {
+  return llvm::map_to_vector<4>(
+      sizes, [](const SymInt &size) { return size.constant().value_or(0); });
+}
+
+Shape countWindows(const Tensor &x, const Windows &windows) {
   Shape shape = x.shape;
   for (auto [dim, size] : llvm::enumerate(
            MutableArrayRef(shape).take_back(windows.sizes.size()))) {
@@ -351,9 +360,10 @@ static Shape countWindows(const Tensor &x, const Windows &windows) {
 
 Tensor reduceWindows(const Tensor &x, Combiner combiner,
                      const Windows &windows) {
-  return build<core::ReduceWindowOp>(x, countWindows(x, windows), x.value,
-                                     getKind(x.dtype, combiner), windows.sizes,
-                                     windows.strides, windows.dilations);
+  return build<core::ReduceWindowOp>(
+      x, countWindows(x, windows), x.value, getKind(x.dtype, combiner),
+      constants(windows.sizes), constants(windows.strides),
+      constants(windows.dilations));
 }
 
 Tensor contract(const Tensor &lhs, const Dims &lhsAxes, const Tensor &rhs,
@@ -387,8 +397,8 @@ Tensor convolve(const Tensor &x, const Tensor &filter, const Windows &windows,
   input[1] = filter.shape[1] * groups;
   shape[1] = filter.shape[0];
   return build<core::ConvolutionOp>(x, shape, conform(x, input).value,
-                                    filter.value, windows.strides,
-                                    windows.dilations, groups);
+                                    filter.value, constants(windows.strides),
+                                    constants(windows.dilations), groups);
 }
 
 void check(const Tensor &condition, StringRef error, const Twine &message) {

@@ -33,12 +33,14 @@ int64_t wrapDim(int64_t dim, int64_t rank);
 
 /// Windows that slide over the last dimensions of a tensor.
 struct Windows {
-  Dims sizes, strides, dilations;
+  Shape sizes, strides, dilations;
 
   /// How many elements of the input a window reaches across.
-  int64_t span(size_t dim) const {
+  SymInt span(size_t dim) const {
     return dilations[dim] * (sizes[dim] - 1) + 1;
   }
+  /// `reduceWindows` and `convolve` take only those that are.
+  bool isStatic() const;
 };
 
 enum class Combiner : uint8_t { Sum, Product, Max, Min };
@@ -86,6 +88,8 @@ Tensor scatter(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices,
 
 Tensor reduce(const Tensor &x, Combiner combiner, Dims dims, bool keepDims);
 Tensor scan(const Tensor &x, Combiner combiner, int64_t dim);
+/// The shape of `x`, with each last size replaced by its number of windows.
+Shape countWindows(const Tensor &x, const Windows &windows);
 Tensor reduceWindows(const Tensor &x, Combiner combiner,
                      const Windows &windows);
 /// As `core.contract`, with a result of rank `rank`.

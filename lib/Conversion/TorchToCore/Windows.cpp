@@ -2,28 +2,43 @@
 
 namespace mlir::linstock::torch {
 
-Windows readWindows(Call &op, const Dims &sizes) {
+Shape readSizes(Call &op, StringRef name, size_t count) {
+  Shape sizes = op[name].sizes();
+  if (sizes.size() != 1 && sizes.size() != count)
+    refuse("'" + name + "' must have 1 or " + Twine(count) + " elements");
+  sizes.resize(count, SymInt(sizes.front()));
+  return sizes;
+}
+
+static void requireAtLeast(Call &op, const Shape &sizes, int64_t least,
+                           StringRef message) {
+  for (const SymInt &size : sizes)
+    op.emitter().require(op.emitter().isAtLeast(size, least),
+                         core::runtimeError, message);
+}
+
+Windows readWindows(Call &op, const Shape &sizes) {
   size_t count = sizes.size();
   Windows windows{
-      sizes, op["stride"].list().empty() ? sizes : op["stride"].integers(count),
-      op.has("dilation") ? op["dilation"].integers(count) : Dims(count, 1)};
-  for (int64_t value :
-       llvm::concat<int64_t>(windows.sizes, windows.strides, windows.dilations))
-    if (value < 1)
-      refuse("a kernel's size, stride and dilation must be positive");
+      sizes,
+      op["stride"].list().empty() ? sizes : readSizes(op, "stride", count),
+      op.has("dilation") ? readSizes(op, "dilation", count) : Shape(count, 1)};
+  for (const Shape &values :
+       {windows.sizes, windows.strides, windows.dilations})
+    requireAtLeast(op, values, 1,
+                   "a kernel's size, stride and dilation must be positive");
   return windows;
 }
 
 Shape readPadding(Call &op, size_t count) {
-  Dims padding = op["padding"].integers(count);
-  if (*llvm::min_element(padding) < 0)
-    refuse("padding must not be negative");
-  return {padding.begin(), padding.end()};
+  Shape padding = readSizes(op, "padding", count);
+  requireAtLeast(op, padding, 0, "padding must not be negative");
+  return padding;
 }
 
 SmallVector<Tensor> windowPositions(Emitter &emitter, const Windows &windows,
                                     const Shape &counts) {
-  Shape shape(windows.sizes.begin(), windows.sizes.end());
+  Shape shape = windows.sizes;
   shape.append(counts);
   SmallVector<Tensor> positions;
   int64_t rank = std::ssize(counts);
@@ -33,6 +48,44 @@ SmallVector<Tensor> windowPositions(Emitter &emitter, const Windows &windows,
                         iota(emitter, shape, rank + dim) *
                             fromSize(emitter, windows.strides[dim]));
   return positions;
+}
+
+Tensor gatherWindows(const Tensor &x, const Windows &windows) {
+  size_t count = windows.sizes.size();
+  Shape counts(ArrayRef(countWindows(x, windows)).take_back(count));
+  return gather(x, x.rank() - std::ssize(counts),
+                windowPositions(*x.emitter, windows, counts));
+}
+
+std::pair<Tensor, Tensor> maxAndIndex(const Tensor &input,
+                                      SmallVector<Tensor> positions) {
+  Emitter &emitter = *input.emitter;
+  Tensor x = widen(input), index = fromSize(emitter, 0);
+  Tensor isInside = constant(emitter, DType::Bool, 1.0);
+  int64_t first = x.rank() - std::ssize(positions);
+  Dims window;
+  for (Tensor &position : positions) {
+    window.push_back(first + std::ssize(window));
+    const SymInt &size = x.shape[window.back()];
+    emitter.require(
+        emitter.combine<arith::OrIOp>(emitter.isAtLeast(size, 1),
+                                      emitter.isEqual(position.numel(), 0)),
+        core::valueError, "an empty dimension can't be pooled");
+    Tensor limit = fromSize(emitter, size);
+    isInside = isInside & (position >= 0) & (position < limit);
+    position = minimum(maximum(position, 0), limit - 1);
+    index = index * limit + position;
+  }
+  Tensor elements = where(isInside, gather(x, first, positions),
+                          identity(emitter, x.dtype, Combiner::Max));
+  Tensor largest = reduce(elements, Combiner::Max, window, /*keepDims=*/true);
+  // The least key wins, and a NaN's is negative.
+  Tensor keys = where(isInside & (elements == largest), index,
+                      identity(emitter, DType::Int64, Combiner::Min));
+  keys = where(isNaN(elements), ~index, keys);
+  Tensor key = reduce(keys, Combiner::Min, window, /*keepDims=*/false);
+  return {convert(reshape(largest, key.shape), input.dtype),
+          where(key < 0, ~key, key)};
 }
 
 Tensor overlapWindows(const Tensor &parts, const Windows &windows,

@@ -7,8 +7,10 @@
 
 namespace mlir::linstock::torch {
 
+/// One for each of `count` dimensions. A list of one is repeated.
+Shape readSizes(Call &op, StringRef name, size_t count);
 /// Reads "stride" and "dilation" for windows of the given sizes.
-Windows readWindows(Call &op, const Dims &sizes);
+Windows readWindows(Call &op, const Shape &sizes);
 Shape readPadding(Call &op, size_t count);
 
 inline Shape lastSizes(const Tensor &x, size_t count) {
@@ -20,6 +22,16 @@ inline Shape lastSizes(const Tensor &x, size_t count) {
 /// counts...].
 SmallVector<Tensor> windowPositions(Emitter &emitter, const Windows &windows,
                                     const Shape &counts);
+
+/// Every window of `x`: [..., window..., counts...].
+Tensor gatherWindows(const Tensor &x, const Windows &windows);
+
+/// The maximum of each window, and its index in the pooled dimensions,
+/// flattened. That is the first of equal elements, but the last NaN.
+/// `positions` are like those of `windowPositions`, but may lie outside
+/// `input`.
+std::pair<Tensor, Tensor> maxAndIndex(const Tensor &input,
+                                      SmallVector<Tensor> positions);
 
 /// Adds up windows, [..., window..., counts...], where they overlap. The
 /// result's last dimensions have `sizes`, and start `padding` after the first

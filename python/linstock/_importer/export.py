@@ -16,7 +16,7 @@ from torch.utils import _pytree as pytree
 
 from linstock import _native
 from linstock._errors import CompileError
-from linstock._importer import locations, strides
+from linstock._importer import attention, locations, strides
 from linstock._importer.constraints import Constraints, Example, find_constraints, input_symbols
 from linstock._importer.shape_fixes import corrected_shapes
 
@@ -28,27 +28,21 @@ IGNORED_OPS = frozenset({"aten._assert_tensor_metadata", "aten.sym_constrain_ran
 
 # PyTorch's default table keeps these whole, but it can decompose them.
 _ALSO_DECOMPOSED = (
+    "_batch_norm_no_update",
+    "_batch_norm_with_update_functional",
     "_native_batch_norm_legit",
     "_native_batch_norm_legit_functional",
     "addmv",
+    "batch_norm_backward",
     "dist",
     "elu",
-    "grid_sampler_2d",
     "narrow_copy",
     "permute_copy",
-    "reflection_pad1d",
-    "reflection_pad2d",
-    "reflection_pad3d",
-    "replication_pad1d",
-    "replication_pad2d",
-    "replication_pad3d",
+    "rrelu_with_noise_backward",
+    "rrelu_with_noise_functional",
     "tril_indices",
     "triu_indices",
     "unbind_copy",
-    "upsample_bicubic2d",
-    "upsample_bilinear2d",
-    "upsample_nearest2d",
-    "upsample_trilinear3d",
     "view_copy",
 )
 
@@ -157,6 +151,7 @@ def default_table() -> DecompositionTable:
     return {
         **torch._decomp.get_decompositions(extra),
         **torch.export.default_decompositions().materialize(),
+        **attention.DECOMPOSITIONS,
     }
 
 

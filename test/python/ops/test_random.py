@@ -81,6 +81,18 @@ def test_draws_follow_the_seed_and_are_independent():
     assert torch.equal(executable(x), first)
 
 
+def test_each_trip_of_a_loop_draws_anew():
+    def function(rows):
+        def draw(trip, rows):
+            return trip + 1, torch.cat([rows[1:], torch.rand(1, COUNT)])
+
+        return torch.while_loop(lambda trip, _: trip < 3, draw, (torch.tensor(0), rows))[1]
+
+    rows = torch.zeros(3, COUNT)
+    rows = linstock.compile(function, (rows,))(rows)
+    assert (rows.corrcoef() - torch.eye(3)).abs().max() < 2 * LIMIT
+
+
 @pytest.mark.parametrize("output_type", ["raw", "linalg-on-tensors"])
 def test_a_module_takes_its_seed_last(output_type):
     module = linstock.fx.export_and_import(

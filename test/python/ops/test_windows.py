@@ -113,3 +113,33 @@ def test_unfold_and_diagonal():
         lambda x: (x.unfold(1, 3, 2), x.diagonal(1, 2, 0), x.diagonal(-2, 1, 2), x.diagonal(9)),
         random(3, 8, 4),
     )
+
+
+def test_windows_of_dynamic_sizes():
+    def function(x, w):
+        return (
+            F.conv2d(x, w, stride=(2, 1), padding=1, groups=2),
+            F.conv_transpose2d(x, w, dilation=2),
+        )
+
+    sizes = {2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC}
+    assert_matches_eager(
+        function,
+        random(2, 4, 7, 8),
+        random(4, 2, 3, 2),
+        dynamic_shapes=(sizes, sizes),
+        other_args=[(random(2, 4, 9, 6), random(4, 2, 2, 4))],
+    )
+
+
+def test_fractional_pooling():
+    def function(x, samples):
+        options = {"return_indices": True}
+        return (
+            F.fractional_max_pool3d(x, (2, 3, 2), (2, 4, 5), **options, _random_samples=samples),
+            F.fractional_max_pool2d(
+                x[0], 2, (1, 7), **options, _random_samples=x[0, ..., 0, :2] % 1
+            ),
+        )
+
+    assert_matches_eager(function, random(2, 3, 5, 9, 12), torch.rand(2, 3, 3))

@@ -28,6 +28,13 @@ static Datum gelu(Call &op) {
   return convert(0.5 * x * (1 + gate), op.self().dtype);
 }
 
+/// Serves hard and soft shrinking, which are flat within "lambd" of 0.
+static Datum shrinkBackward(Call &op) {
+  Tensor x = op.self();
+  double limit = op["lambd"].real();
+  return where((x >= -limit) & (x <= limit), 0, op.operand(0).tensor());
+}
+
 static Values silu(Rewrite &op) {
   Value x = op.widened("self");
   return {op.convert(op.call("mul.Tensor", {x, op.call("sigmoid", {x})}),
@@ -66,6 +73,7 @@ void addActivationRules(Registry &rules) {
   rules.lower("relu", relu);
   rules.lower("leaky_relu", leakyRelu);
   rules.lower("gelu", gelu);
+  rules.lower("hardshrink_backward softshrink_backward", shrinkBackward);
   rules.decompose("silu", silu);
   rules.decompose("hardtanh", hardtanh);
   rules.decompose("relu6", relu6);

@@ -6,7 +6,7 @@
 namespace mlir::linstock::torch {
 
 /// Splits dimension `dim` into `groups` and the rest.
-static Tensor splitGroups(const Tensor &x, int64_t dim, int64_t groups) {
+static Tensor splitGroups(const Tensor &x, int64_t dim, const SymInt &groups) {
   Shape shape = x.shape;
   shape[dim] = shape[dim].floorDiv(groups);
   shape.insert(shape.begin() + dim, groups);
@@ -34,20 +34,13 @@ namespace {
 /// gradients.
 struct Convolution {
   explicit Convolution(Call &op)
-      : filter(widen(op["weight"].tensor())), groups(op["groups"].integer()),
+      : filter(widen(op["weight"].tensor())), groups(op["groups"].size()),
         rank(filter.rank() - 2) {
     if (rank < 1 || filter.rank() != op["input"].tensor().rank())
       refuse("its input and weight must have one rank, of 3 or more");
-    if (groups < 1)
-      refuse("its number of groups must be positive");
-    Dims sizes;
-    for (const SymInt &size : filter.shape) {
-      if (!size.constant())
-        refuse("its weight has a dynamic size",
-               "make the weight's shape static");
-      sizes.push_back(size.constant().value_or(0));
-    }
-    windows = readWindows(op, Dims(llvm::drop_begin(sizes, 2)));
+    op.emitter().require(op.emitter().isAtLeast(groups, 1), core::runtimeError,
+                         "the number of groups must be positive");
+    windows = readWindows(op, lastSizes(filter, rank));
     padding = readPadding(op, rank);
   }
 
@@ -57,7 +50,19 @@ struct Convolution {
   }
 
   Tensor toCoarse(const Tensor &fine) const {
-    return convolve(padded(fine), filter, windows, groups);
+    std::optional<int64_t> knownGroups = groups.constant();
+    if (knownGroups && windows.isStatic() && filter.numel().constant())
+      return convolve(padded(fine), filter, windows, *knownGroups);
+    // The axes: batch, group, coarse channel, position..., fine channel,
+    // window...
+    int64_t channel = 3 + rank;
+    Tensor parts = splitGroups(gatherWindows(padded(fine), windows), 1, groups);
+    return mergeGroups(
+        contract(parts,
+                 followedBy(followedBy({0, 1}, channel, rank + 1), 3, rank),
+                 splitGroups(filter, 0, groups),
+                 followedBy({1, 2}, channel, rank + 1), channel),
+        1);
   }
 
   Tensor toFine(const Tensor &coarse, const Shape &sizes) const {
@@ -87,7 +92,8 @@ struct Convolution {
   }
 
   Tensor filter;
-  int64_t groups, rank;
+  SymInt groups;
+  int64_t rank;
   Windows windows;
   Shape padding;
 };
@@ -97,7 +103,7 @@ struct Convolution {
 static Tensor convolveTransposed(Call &op, const Convolution &conv,
                                  const Tensor &x) {
   Shape sizes = lastSizes(x, conv.rank);
-  Dims extra = op["output_padding"].integers(conv.rank);
+  Shape extra = readSizes(op, "output_padding", conv.rank);
   for (auto [dim, size] : llvm::enumerate(sizes))
     size = (size - 1) * conv.windows.strides[dim] + conv.windows.span(dim) -
            conv.padding[dim] * 2 + extra[dim];

@@ -3,6 +3,8 @@
 #include "Conversion/TorchToCore/Indices.h"
 #include "Conversion/TorchToCore/Registry.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 namespace mlir::linstock::torch {
 
 static Datum embedding(Call &op) {
@@ -10,6 +12,29 @@ static Datum embedding(Call &op) {
   return gather(
       table, 0,
       checkIndex(op["indices"].tensor(), table.size(0), core::indexError));
+}
+
+/// The table, with each indexed row scaled down to a norm of "max_norm".
+static Datum renormalize(Call &op) {
+  Tensor table = op.self(), indices = op["indices"].tensor();
+  if (table.rank() != 2 || !isFloating(table.dtype))
+    refuse("it needs a floating-point matrix");
+  indices = checkIndex(reshape(indices, {indices.numel()}), table.shape[0],
+                       core::indexError, /*wraps=*/true);
+  Tensor rows = widen(gather(table, 0, indices));
+  Tensor sizes = apply<math::AbsFOp>(rows);
+  double p = op["norm_type"].real(), limit = op["max_norm"].real();
+  auto combine = [](const Tensor &x, Combiner combiner) {
+    return reduce(x, combiner, {1}, /*keepDims=*/true);
+  };
+  Tensor norms =
+      std::isinf(p) ? combine(sizes, p > 0 ? Combiner::Max : Combiner::Min)
+      : p == 0
+          ? combine(convert(sizes != 0, rows.dtype), Combiner::Sum)
+          : apply<math::PowFOp>(
+                combine(apply<math::PowFOp>(sizes, p), Combiner::Sum), 1 / p);
+  rows = where(norms > limit, rows * (limit / (norms + 1e-7)), rows);
+  return scatter(table, 0, indices, convert(rows, table.dtype));
 }
 
 /// The bag that each of `count` positions is in.
@@ -71,6 +96,7 @@ static Datum embeddingBag(Call &op) {
 
 void addEmbeddingRules(Registry &rules) {
   rules.lower("embedding", embedding);
+  rules.lower("embedding_renorm", renormalize);
   rules.lower("_embedding_bag _embedding_bag_forward_only", embeddingBag);
 }
 

@@ -1,4 +1,4 @@
-// Pooling, and its gradients.
+// Pooling by windows of one size, and its gradients.
 
 #include "Conversion/TorchToCore/Indices.h"
 #include "Conversion/TorchToCore/Registry.h"
@@ -10,7 +10,7 @@ namespace {
 
 struct Pooling {
   Pooling(Call &op, size_t count)
-      : windows(readWindows(op, op["kernel_size"].integers(count))),
+      : windows(readWindows(op, readSizes(op, "kernel_size", count))),
         low(readPadding(op, count)), high(low) {
     if (op.self().shape.size() < count)
       refuse("its input has too few dimensions");
@@ -30,7 +30,11 @@ struct Pooling {
 
   Tensor apply(const Tensor &x, Combiner combiner) const {
     Tensor padded = pad(x, low, high, identity(*x.emitter, x.dtype, combiner));
-    return reduceWindows(padded, combiner, windows);
+    if (windows.isStatic())
+      return reduceWindows(padded, combiner, windows);
+    return reduce(gatherWindows(padded, windows), combiner,
+                  Dims(ArrayRef(x.allDims()).take_back(sizes.size())),
+                  /*keepDims=*/false);
   }
 
   Windows windows;
@@ -45,38 +49,6 @@ static Datum maxPool(Call &op) {
                  op.self().dtype);
 }
 
-/// The maximum of each window, and its index in the pooled dimensions,
-/// flattened. That is the first of equal elements, but the last NaN.
-/// `positions` are like those of `windowPositions`, but may lie outside
-/// `input`.
-static List maxAndIndex(const Tensor &input, SmallVector<Tensor> positions) {
-  Emitter &emitter = *input.emitter;
-  Tensor x = widen(input), index = fromSize(emitter, 0);
-  Tensor isInside = constant(emitter, DType::Bool, 1.0);
-  int64_t first = x.rank() - std::ssize(positions);
-  Dims window;
-  for (Tensor &position : positions) {
-    window.push_back(first + std::ssize(window));
-    const SymInt &size = x.shape[window.back()];
-    emitter.require(emitter.isAtLeast(size, 1), core::valueError,
-                    "an empty dimension can't be pooled");
-    Tensor limit = fromSize(emitter, size);
-    isInside = isInside & (position >= 0) & (position < limit);
-    position = minimum(maximum(position, 0), limit - 1);
-    index = index * limit + position;
-  }
-  Tensor elements = where(isInside, gather(x, first, positions),
-                          identity(emitter, x.dtype, Combiner::Max));
-  Tensor largest = reduce(elements, Combiner::Max, window, /*keepDims=*/true);
-  // The least key wins, and a NaN's is negative.
-  Tensor keys = where(isInside & (elements == largest), index,
-                      identity(emitter, DType::Int64, Combiner::Min));
-  keys = where(isNaN(elements), ~index, keys);
-  Tensor key = reduce(keys, Combiner::Min, window, /*keepDims=*/false);
-  return {convert(reshape(largest, key.shape), input.dtype),
-          where(key < 0, ~key, key)};
-}
-
 template <size_t count>
 static Datum maxPoolWithIndices(Call &op) {
   Pooling pooling(op, count);
@@ -85,30 +57,8 @@ static Datum maxPoolWithIndices(Call &op) {
       windowPositions(op.emitter(), pooling.windows, counts);
   for (auto [position, low] : llvm::zip(positions, pooling.low))
     position = position - fromSize(op.emitter(), low);
-  return maxAndIndex(op.self(), positions);
-}
-
-template <size_t count>
-static Datum adaptiveMaxPool(Call &op) {
-  Emitter &emitter = op.emitter();
-  Dims bins = op["output_size"].integers(count);
-  if (op.self().shape.size() < count || *llvm::min_element(bins) < 1)
-    refuse("it needs a dimension and a positive size for each of its outputs");
-  Shape sizes = lastSizes(op.self(), count), shape;
-  for (auto [size, bin] : llvm::zip(sizes, bins))
-    shape.push_back(size.ceilDiv(bin) + (size.isMultipleOf(bin) ? 0 : 1));
-  llvm::append_range(shape, bins);
-  SmallVector<Tensor> positions;
-  for (int64_t dim : llvm::seq<int64_t>(count)) {
-    Tensor bin = iota(emitter, shape, count + dim);
-    Tensor size = fromSize(emitter, sizes[dim]),
-           total = fromSize(emitter, bins[dim]);
-    Tensor start = apply<arith::DivSIOp>(bin * size, total);
-    Tensor last = apply<arith::DivSIOp>((bin + 1) * size - 1, total);
-    // A narrower bin repeats its last element.
-    positions.push_back(minimum(start + iota(emitter, shape, dim), last));
-  }
-  return maxAndIndex(op.self(), positions);
+  auto [largest, index] = maxAndIndex(op.self(), positions);
+  return List{largest, index};
 }
 
 /// Serves every kind of max pooling over `count` dimensions.
@@ -132,10 +82,11 @@ static Datum maxPoolBackward(Call &op) {
 /// What the sum of each window is divided by.
 static Tensor divisors(Call &op, Pooling pooling) {
   DType dtype = getComputeType(op.self().dtype);
-  if (!isFloating(dtype))
-    refuse("it needs a floating-point input", "convert the input first");
-  if (op.has("divisor_override"))
-    return constant(op.emitter(), dtype, op["divisor_override"].real());
+  if (op.has("divisor_override")) {
+    if (op["divisor_override"].integer() == 0)
+      refuse("its divisor is zero");
+    return convert(op["divisor_override"].tensor(), dtype);
+  }
 
   // Count the elements of each window, by pooling ones in the same way.
   if (op["count_include_pad"].flag()) {
@@ -146,9 +97,8 @@ static Tensor divisors(Call &op, Pooling pooling) {
     }
   }
   if (llvm::count(pooling.high, 0) == std::ssize(pooling.high))
-    return constant(
-        op.emitter(), dtype,
-        static_cast<double>(llvm::product_of(pooling.windows.sizes)));
+    return convert(
+        fromSize(op.emitter(), SymInt::product(pooling.windows.sizes)), dtype);
   return pooling.apply(
       broadcast(constant(op.emitter(), dtype, 1.0), pooling.sizes),
       Combiner::Sum);
@@ -158,7 +108,12 @@ template <size_t count>
 static Datum averagePool(Call &op) {
   Pooling pooling(op, count);
   Tensor sums = pooling.apply(widen(op.self()), Combiner::Sum);
-  return convert(sums / divisors(op, pooling), op.self().dtype);
+  Tensor counts = divisors(op, pooling);
+  if (sums.dtype == DType::Int64)
+    return apply<arith::DivSIOp>(sums, where(counts == 0, 1, counts));
+  if (!isFloating(sums.dtype))
+    refuse("it needs a floating-point or int64 input");
+  return convert(sums / counts, op.self().dtype);
 }
 
 template <size_t count>
@@ -176,102 +131,23 @@ static Datum averagePoolBackward(Call &op) {
                  op.self().dtype);
 }
 
-/// Whether each of `count` bins holds each of `size` elements.
-static Tensor binMembers(Emitter &emitter, const SymInt &count,
-                         const SymInt &size) {
-  // Element j is in bin i if [j, j + 1) / size overlaps [i, i + 1) / count.
-  Tensor bins = fromSize(emitter, count), elements = fromSize(emitter, size);
-  Tensor i = iota(emitter, {count, size}, 0),
-         j = iota(emitter, {count, size}, 1);
-  return (j * bins < (i + 1) * elements) & (i * elements < (j + 1) * bins);
-}
-
-static Tensor binWidths(const Tensor &members, DType dtype) {
-  return reduce(convert(members, dtype), Combiner::Sum, {1},
-                /*keepDims=*/false);
-}
-
-/// Replaces dimension `dim` by a sum for each row of the matrix `selects`.
-static Tensor sumSelected(const Tensor &x, int64_t dim, const Tensor &selects) {
-  Shape shape = x.shape;
-  shape.insert(shape.begin() + dim, selects.shape[0]);
-  Dims spread = x.allDims();
-  for (int64_t &position : llvm::drop_begin(spread, dim))
-    ++position;
-  Tensor terms = where(broadcast(selects, shape, {dim, dim + 1}),
-                       broadcast(x, shape, spread), 0);
-  return reduce(terms, Combiner::Sum, {dim + 1}, /*keepDims=*/false);
-}
-
-/// Averages dimension `dim` down to `count` bins, which may overlap.
-static Tensor averageIntoBins(const Tensor &x, int64_t dim,
-                              const SymInt &count) {
-  Emitter &emitter = *x.emitter;
-  SymInt size = x.shape[dim];
-  Shape shape = x.shape;
-  shape.insert(shape.begin() + dim, count);
-  if (size.isMultipleOf(count)) {
-    SymInt width = shape[dim + 1] = size.floorDiv(count);
-    return width == 1 ? x
-                      : reduce(reshape(x, shape), Combiner::Sum, {dim + 1},
-                               /*keepDims=*/false) /
-                            convert(fromSize(emitter, width), x.dtype);
-  }
-
-  Tensor members = binMembers(emitter, count, size);
-  Tensor sums = sumSelected(x, dim, members);
-  return sums / broadcast(binWidths(members, x.dtype), sums.shape, {dim});
-}
-
-template <int64_t count>
-static Datum adaptiveAveragePoolBackward(Call &op) {
-  Tensor x = op.self(), grad = widen(op["grad_output"].tensor());
-  for (int64_t fromEnd : llvm::seq<int64_t>(-count, 0)) {
-    int64_t dim = grad.wrap(fromEnd);
-    Tensor members = binMembers(op.emitter(), grad.size(dim), x.size(dim));
-    grad = grad / broadcast(binWidths(members, grad.dtype), grad.shape, {dim});
-    grad = sumSelected(grad, dim, permute(members, {1, 0}));
-  }
-  return convert(grad, x.dtype);
-}
-
-static Datum adaptiveAveragePool(Call &op) {
-  Tensor x = widen(op.self());
-  Shape counts = op["output_size"].sizes();
-  int64_t dim = 0;
-  for (const SymInt &count : llvm::reverse(counts))
-    x = averageIntoBins(x, x.wrap(--dim), count);
-  return convert(x, op.self().dtype);
-}
-
-static Values adaptiveAveragePool2d(Rewrite &op) {
-  if (op["output_size"].sizes() == Shape{1, 1})
-    return {op.call("mean.dim", {op.value("self"), Arguments{-2, -1}, true})};
-  return {op.call("_adaptive_avg_pool2d",
-                  {op.value("self"), op.value("output_size")})};
-}
-
 void addPoolingRules(Registry &rules) {
   rules.lower("max_pool1d", maxPool<1>);
   rules.lower("max_pool2d", maxPool<2>);
   rules.lower("max_pool3d", maxPool<3>);
   rules.lower("max_pool2d_with_indices", maxPoolWithIndices<2>);
   rules.lower("max_pool3d_with_indices", maxPoolWithIndices<3>);
-  rules.lower("adaptive_max_pool2d", adaptiveMaxPool<2>);
-  rules.lower("adaptive_max_pool3d", adaptiveMaxPool<3>);
-  rules.lower("max_pool2d_with_indices_backward adaptive_max_pool2d_backward",
+  rules.lower("max_pool2d_with_indices_backward adaptive_max_pool2d_backward "
+              "fractional_max_pool2d_backward",
               maxPoolBackward<2>);
-  rules.lower("max_pool3d_with_indices_backward adaptive_max_pool3d_backward",
+  rules.lower("max_pool3d_with_indices_backward adaptive_max_pool3d_backward "
+              "fractional_max_pool3d_backward",
               maxPoolBackward<3>);
   rules.lower("avg_pool1d", averagePool<1>);
   rules.lower("avg_pool2d", averagePool<2>);
   rules.lower("avg_pool3d", averagePool<3>);
   rules.lower("avg_pool2d_backward", averagePoolBackward<2>);
   rules.lower("avg_pool3d_backward", averagePoolBackward<3>);
-  rules.lower("_adaptive_avg_pool2d_backward", adaptiveAveragePoolBackward<2>);
-  rules.lower("_adaptive_avg_pool3d_backward", adaptiveAveragePoolBackward<3>);
-  rules.lower("_adaptive_avg_pool2d _adaptive_avg_pool3d", adaptiveAveragePool);
-  rules.decompose("adaptive_avg_pool2d", adaptiveAveragePool2d);
 }
 
 } // namespace mlir::linstock::torch

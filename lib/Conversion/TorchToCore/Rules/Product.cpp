@@ -86,6 +86,30 @@ static Values addProduct(Rewrite &op, StringRef a, StringRef b,
   return {op.convert(y, op.self().dtype)};
 }
 
+/// A sum of products of three factors, which serves `bilinear` and its
+/// gradients. Each list "expand" names the dimensions that a factor lacks.
+static Datum trilinear(Call &op) {
+  auto factor = [&](unsigned position) {
+    Tensor x = widen(op.operand(position).tensor());
+    Dims lacking = op.operand(position + 3).integers();
+    Shape shape = x.shape;
+    for (int64_t &dim : lacking)
+      dim = wrapDim(dim, x.rank() + std::ssize(lacking));
+    llvm::sort(lacking);
+    for (int64_t dim : lacking)
+      shape.insert(shape.begin() + wrapDim(dim, std::ssize(shape) + 1), 1);
+    return reshape(x, shape);
+  };
+  Tensor terms = factor(0);
+  for (unsigned position : {1, 2})
+    terms = terms * factor(position);
+  Dims summed = op["sumdim"].integers();
+  for (int64_t &dim : summed)
+    dim = terms.wrap(dim);
+  return convert(reduce(terms, Combiner::Sum, summed, /*keepDims=*/false),
+                 op["i1"].tensor().dtype);
+}
+
 //===----------------------------------------------------------------------===//
 // Attention
 //===----------------------------------------------------------------------===//
@@ -166,6 +190,7 @@ void addProductRules(Registry &rules) {
   rules.decompose("baddbmm", [](Rewrite &op) {
     return addProduct(op, "batch1", "batch2");
   });
+  rules.lower("_trilinear", trilinear);
   rules.lower("scaled_dot_product_attention", attention);
 }
 
