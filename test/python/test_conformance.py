@@ -16,6 +16,12 @@ def run_python(*arguments):
     return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
 
 
+def test_a_seeded_sample_conforms(tmp_path):
+    run = run_python("-m", "conformance", "--sample=10", "--output", tmp_path)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert '"PASS"' in (tmp_path / "native.jsonl").read_text()
+
+
 FAULTY_ROUTE = """
 import os, signal, torch, linstock
 from conformance import processes
