@@ -14,4 +14,5 @@ add_subdirectory(lib)
 add_subdirectory(tools)
 add_subdirectory(python)
 
+include(cmake/Package.cmake)
 include(cmake/Install.cmake)
