@@ -81,10 +81,7 @@ static const Rule *findRule(AtenOp op, Interpreter &interpreter) {
 }
 
 static void report(Operation *op, const Refusal &refusal) {
-  StringRef name = op->getName().getStringRef();
-  if (auto unknown = dyn_cast<OperatorOp>(op))
-    name = unknown.getName();
-  name.consume_front("torch.");
+  StringRef name = getDisplayName(op);
   InFlightDiagnostic error = emitError(op->getLoc(), "cannot compile ")
                              << (isa<func::FuncOp>(op) ? "the arguments" : name)
                              << ": " << refusal.why;
@@ -160,8 +157,7 @@ Datum Interpreter::compute(Operation *op) {
         return rule->lower(call);
       })
       .Case([&](OperatorOp custom) {
-        StringRef name = custom.getName();
-        name.consume_front("torch.");
+        StringRef name = getDisplayName(custom);
         const Rule *rule =
             Registry::get().lookup(name, involvesComplex(op, *this));
         if (!rule || rule->declaration.operands.empty())
@@ -252,7 +248,8 @@ Values Interpreter::evaluateNew(AtenOp op) {
     return replacement;
   }
   for (Value result : op->getResults())
-    if (const auto *tensor = std::get_if<Tensor>(&lookup(result)))
+    if (const auto *tensor = std::get_if<Tensor>(&lookup(result));
+        tensor && !tensor->isNumber)
       result.setType(getTorchType(*tensor));
   return op->getResults();
 }

@@ -1,6 +1,7 @@
 #include "Conversion/TorchToCore/Rewrite.h"
 
 #include "Conversion/TorchToCore/Interpreter.h"
+#include "Dialect/Torch/Aliases.h"
 
 namespace mlir::linstock::torch {
 
@@ -19,7 +20,7 @@ Values Rewrite::forwardTo(StringRef name) {
   // The rule may leave some results unknown.
   for (auto [result, type] :
        llvm::zip(made->getResults(), op->getResultTypes()))
-    if (isa<ValueTensorType>(type))
+    if (!holdsMutableTensor(type))
       result.setType(type);
   return interpreter.evaluateNew(made);
 }

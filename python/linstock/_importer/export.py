@@ -15,7 +15,6 @@ from torch.fx.experimental import _config as shape_config
 from torch.utils import _pytree as pytree
 
 from linstock import _native
-from linstock._errors import CompileError
 from linstock._importer import attention, locations, strides
 from linstock._importer.constraints import Constraints, Example, find_constraints, input_symbols
 from linstock._importer.shape_fixes import corrected_shapes
@@ -61,9 +60,6 @@ def capture(
     decomposition_table: DecompositionTable | None,
 ) -> tuple[ExportedProgram, Constraints, dict[str, strides.Layout]]:
     """Returns the graph, and the sizes and the inputs' layouts for which it is valid."""
-    for name in legal_ops:
-        if name.startswith(("aten.", "prim")) and not _native.has_schema(name):
-            raise CompileError(f"no operator has the name {name!r}, listed as backend-legal")
     if not callable(source) and not isinstance(source, ExportedProgram):
         raise TypeError(f"expected a module, a function or an ExportedProgram, not {source!r}")
 

@@ -63,6 +63,15 @@ def test_legal_ops_stay_whole_whoever_would_decompose_them():
         assert f"torch.aten.{name} " not in str(plain)
 
 
+def test_numbers_from_sizes_and_data_survive_decomposition():
+    def model(x):
+        return x * x.sum().item(), x[x > 0], x.shape[0] / 2 * x
+
+    shapes = ({0: torch.export.Dim("n")},)
+    module = export_and_import(model, X, output_type="torch", dynamic_shapes=shapes)
+    torch.testing.assert_close(linstock.compile(module)(X[:1]), model(X[:1]))
+
+
 @torch.library.custom_op("integration::twice", mutates_args=())
 def twice(x: torch.Tensor, offset: float) -> torch.Tensor:
     return x * 2 + offset

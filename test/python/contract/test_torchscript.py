@@ -151,6 +151,7 @@ def layers():
         nn.Conv2d(2, 4, 3, padding=1, padding_mode="reflect"),
         nn.GroupNorm(2, 4),
         nn.ELU(inplace=True),
+        nn.Upsample(scale_factor=2.0),
         nn.InstanceNorm2d(4),
         nn.Dropout(),
         nn.Hardswish(inplace=True),
@@ -184,7 +185,8 @@ class Sequences(nn.Module):
     def forward(self, x, padding):
         y, (_, cell) = self.lstm(x)
         y, hidden = self.gru(y)
-        return y * padding.unsqueeze(-1), cell, hidden
+        y = self.plain(self.fused(y, src_key_padding_mask=padding))
+        return self.attention(y, y, y), cell, hidden
 
 
 def test_recurrent_and_attention_layers():

@@ -143,6 +143,8 @@ static Value withoutDropout(Rewrite &op) {
 void addLayerComposites(Registry &rules) {
   rules.decompose("native_batch_norm _native_batch_norm_legit.no_stats",
                   batchNorm);
+  rules.decompose("_native_batch_norm_legit_no_training",
+                  [](Rewrite &op) { return normalize(op, {}); });
   addFormula(rules, "batch_norm", [](Rewrite &op) { return batchNorm(op)[0]; });
   addFormula(rules, "instance_norm", instanceNorm);
   addFormula(rules, "group_norm", groupNorm);
@@ -156,7 +158,8 @@ void addLayerComposites(Registry &rules) {
         Arguments{1, op["output_size"].integers(1)[0]})("squeeze.dim", -2);
   });
   addSpellings(rules, "adaptive_avg_pool3d", "_adaptive_avg_pool3d");
-  addSpellings(rules, "_embedding_bag", "embedding_bag.padding_idx");
+  addSpellings(rules, "_embedding_bag _embedding_bag_forward_only",
+               "embedding_bag.padding_idx");
   addLoweringOf(rules, "embedding_bag embedding_bag.padding_idx",
                 "aten._embedding_bag");
 

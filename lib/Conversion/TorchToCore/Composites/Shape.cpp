@@ -134,6 +134,29 @@ static Value indexFill(Rewrite &op) {
                          get(op, "value")("scalar_tensor", op.self().dtype));
 }
 
+static Value squeezeEach(Rewrite &op) {
+  Node x = get(op, "self");
+  Dims dims = op["dim"].integers().empty() ? Dims() : op.reducedDims();
+  llvm::sort(dims, std::greater());
+  for (int64_t dim : dims)
+    x = x("squeeze.dim", dim);
+  return x;
+}
+
+/// Export gives these, and other readers of the dialect don't know them.
+static void addPortableSpellings(Registry &rules) {
+  addFormula(rules, "squeeze.dims", squeezeEach);
+  addSpellings(rules, "sym_size.int", "size.int");
+  addSpellings(rules, "sym_numel", "numel");
+  addSpellings(rules, "_local_scalar_dense", "item");
+  addSpellings(rules, "Float.int", "Float.Scalar");
+  addSpellings(rules, "_unsafe_index.Tensor", "index.Tensor");
+  addSpellings(rules, "_unsafe_index_put", "_index_put_impl");
+  addFormula(rules, "rsub.Tensor", [](Rewrite &op) {
+    return get(op, "other")("sub.Tensor", op.value("self"), op.value("alpha"));
+  });
+}
+
 static void addViews(Registry &rules) {
   addFormula(rules, "narrow", narrow);
   addFormula(rules, "movedim.int", moveDim);
@@ -160,6 +183,7 @@ static void addViews(Registry &rules) {
 
 void addShapeComposites(Registry &rules) {
   addViews(rules);
+  addPortableSpellings(rules);
   addFormula(rules, "size", [](Rewrite &op) {
     return op.materialize(get(op, "self").sizes());
   });

@@ -41,7 +41,7 @@ static void allowRealRules(Registry &rules) {
       "flip unfold diagonal index_put index_put.hacked_twin _unsafe_index_put "
       "index_copy masked_scatter index_add scatter.src scatter.value "
       "scatter_add diagonal_scatter put masked_select nonzero argwhere "
-      "nonzero_static "
+      "nonzero_static _index_put_impl "
       // Arithmetic.
       "neg add.Tensor add.Scalar sub.Tensor sub.Scalar rsub.Tensor rsub.Scalar "
       "mul.Tensor mul.Scalar eq.Tensor eq.Scalar ne.Tensor ne.Scalar isnan "

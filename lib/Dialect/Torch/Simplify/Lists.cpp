@@ -120,9 +120,13 @@ bool Simplifier::foldListRead(StringRef name) {
   }
 
   Type element = llvm::cast<ListType>(first.getType()).getElementType();
-  if (isa<BoolType>(element) && (name == "all" || name == "any"))
+  if (isa<BoolType, IntType>(element) && (name == "all" || name == "any")) {
+    auto flags = llvm::map_to_vector(elements(), [&](Value x) {
+      return isa<IntType>(element) ? call("Bool.int", {x}) : x;
+    });
     return replaceWith(fold(name == "all" ? "__and__.bool" : "__or__.bool",
-                            name == "all", elements()));
+                            name == "all", flags));
+  }
   if (isa<IntType>(element) && name == "sum")
     return replaceWith(fold("add.int", 0, elements()));
   if (isa<IntType>(element) && isa<IntType>(type) && *length > 0 &&

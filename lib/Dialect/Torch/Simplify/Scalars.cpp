@@ -182,6 +182,30 @@ static Folded getTensorProperty(StringRef name, ValueTensorType type,
       .Default(std::nullopt);
 }
 
+/// Whether a mutable tensor is a Python object that no other op gives.
+static bool isNewObject(Value tensor) {
+  if (auto copy = tensor.getDefiningOp<ToMutableOp>())
+    return !copy.getOperand().getDefiningOp<LiteralOp>();
+  if (auto view = tensor.getDefiningOp<AtenOp>())
+    return llvm::is_contained({"permute", "transpose", "unsqueeze", "view"},
+                              view.getBaseName());
+  return isa<BlockArgument>(tensor) &&
+         !isa<LoopOp>(tensor.getParentBlock()->getParentOp());
+}
+
+/// Python's `is`.
+static std::optional<bool> areOneObject(Value a, Value b) {
+  if (!areCompatible(a.getType(), b.getType()))
+    return false;
+  if (isa<NoneType>(a.getType()) && isa<NoneType>(b.getType()))
+    return true;
+  if (isa<MutableTensorType>(a.getType()) &&
+      isa<MutableTensorType>(b.getType()) &&
+      (a == b || (isNewObject(a) && isNewObject(b))))
+    return a == b;
+  return std::nullopt;
+}
+
 bool Simplifier::foldProperty(StringRef name) {
   if (name == "warn")
     return replace(ValueRange());
@@ -192,9 +216,8 @@ bool Simplifier::foldProperty(StringRef name) {
   Value first = op->getOperand(0), last = op->getOperands().back();
   Type type = first.getType();
   if (name == "__is__" || name == "__isnot__") {
-    bool areNone = isa<NoneType>(type) && isa<NoneType>(last.getType());
-    return (areNone || !areCompatible(type, last.getType())) &&
-           replaceWith(areNone == (name == "__is__"));
+    std::optional<bool> same = areOneObject(first, last);
+    return same && replaceWith(*same == (name == "__is__"));
   }
   if (name.starts_with("unchecked_"))
     return !isa<OptionalType, NumberType, AnyType>(type) &&
