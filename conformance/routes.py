@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import torch
 
 import linstock
+from linstock._convention import ModelConvention
+from linstock._importer import import_program
 
 Route: TypeAlias = Callable[[torch.nn.Module, Sequence[torch.Tensor], Any], Callable[..., Any]]
 """From a model, its arguments and its dynamic shapes to a callable. May raise `CompileError`."""
@@ -17,4 +19,14 @@ def _native(
     return linstock.compile(model, args, dynamic_shapes=dynamic_shapes, threads=1)
 
 
-ROUTES: dict[str, Route] = {"native": _native}
+def _stablehlo(
+    model: torch.nn.Module, args: Sequence[torch.Tensor], dynamic_shapes: Any
+) -> Callable[..., Any]:
+    from linstock._xla.executable import XlaExecutable
+
+    program = import_program(model, args, None, dynamic_shapes)
+    text = str(program.module._lowered("stablehlo"))
+    return XlaExecutable(text, ModelConvention(program), program.buffers)
+
+
+ROUTES: dict[str, Route] = {"native": _native, "stablehlo": _stablehlo}

@@ -1,3 +1,5 @@
 add_subdirectory(CoreToLinalg)
+add_subdirectory(CoreToStablehlo)
+add_subdirectory(ExpandMath)
 add_subdirectory(TorchToContract)
 add_subdirectory(TorchToCore)

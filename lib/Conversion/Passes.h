@@ -17,6 +17,12 @@ std::unique_ptr<Pass> createTorchToCore();
 /// Lowers each `core` op, and each elementwise op on tensors, on its own.
 std::unique_ptr<Pass> createCoreToLinalg();
 
+/// Builds the rarer `math` ops from the common ones.
+std::unique_ptr<Pass> createExpandMath();
+
+/// Lowers whole functions of `core`, whose `math` ops have been expanded.
+std::unique_ptr<Pass> createCoreToStablehlo();
+
 } // namespace mlir::linstock
 
 #endif // LINSTOCK_CONVERSION_PASSES_H

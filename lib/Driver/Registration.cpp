@@ -2,6 +2,7 @@
 
 #include "Codegen/Passes.h"
 #include "Dialect/Core/CoreOps.h"
+#include "Dialect/Stablehlo/StablehloDialect.h"
 #include "Dialect/Torch/BridgeOps.h"
 #include "Driver/Pipelines.h"
 
@@ -24,11 +25,12 @@
 namespace mlir::linstock {
 
 void registerDialects(DialectRegistry &registry) {
-  registry.insert<affine::AffineDialect, arith::ArithDialect,
-                  cf::ControlFlowDialect, func::FuncDialect,
-                  linalg::LinalgDialect, math::MathDialect, scf::SCFDialect,
-                  tensor::TensorDialect, core::CoreDialect, tile::TileDialect,
-                  torch::TorchDialect, torch_c::BridgeDialect>();
+  registry
+      .insert<affine::AffineDialect, arith::ArithDialect,
+              cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
+              math::MathDialect, scf::SCFDialect, tensor::TensorDialect,
+              core::CoreDialect, stablehlo::StablehloDialect, tile::TileDialect,
+              torch::TorchDialect, torch_c::BridgeDialect>();
   func::registerInlinerExtension(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);

@@ -18,6 +18,7 @@ class OutputType(enum.Enum):
     RAW = "raw"
     TORCH = "torch"
     LINALG_ON_TENSORS = "linalg-on-tensors"
+    STABLEHLO = "stablehlo"
 
     @classmethod
     def _missing_(cls, value: object) -> OutputType:
@@ -52,29 +53,28 @@ class Module:
 
     @property
     def _phase(self) -> str:
-        return next((d for d in ("torch", "core") if self._native.uses(d)), "linalg-on-tensors")
+        return next(filter(self._native.uses, ("torch", "core", "stablehlo")), "linalg-on-tensors")
 
     def _lowered(self, phase: str, *, legal_ops: Sequence[str] = (), trace: bool = False) -> Module:
-        """A copy, lowered to "torch", "core" or "linalg-on-tensors"."""
+        """A copy, lowered to "torch", "core" or an output."""
         # Lowering takes whole operators, so only those who stop at "torch" need them decomposed.
         options = f"decompose={str(phase == 'torch').lower()}"
         if known := list(filter(_native.has_schema, legal_ops)):
             options += f" backend-legal-ops={','.join(known)}"
-        pipelines = {
-            "torch": f"torch-lower-to-backend-contract{{{options}}}",
-            "core": "torch-backend-to-core-pipeline",
-            "linalg-on-tensors": "core-to-linalg-on-tensors-pipeline",
-        }
-        phases = list(pipelines)
-        if phase not in phases:
-            raise ValueError(f"{phase!r} is not a phase; choose from {', '.join(phases)}")
-        current = self._phase
-        if phases.index(phase) < phases.index(current):
+        steps = [f"torch-lower-to-backend-contract{{{options}}}"]
+        if phase != "torch":
+            steps += ["torch-backend-to-core-pipeline"]
+        if phase not in ("torch", "core"):
+            steps += [f"core-to-{phase}-pipeline"]
+        current, native = self._phase, self._native.clone()
+        if current == phase != "torch":
+            return Module(native)
+        if current != "torch":
+            # A function of plain `arith` is at once `core` and Linalg, and can go to any output.
+            steps = [] if current == "stablehlo" else steps[2:]
+        if not steps:
             raise CompileError(f"a module that is at {current} can't be raised to {phase}")
-        # The first and last steps leave alone what they have already lowered.
-        steps = phases[0 if current == "torch" else 2 : phases.index(phase) + 1]
-        native = self._native.clone()
-        pipeline = ",".join(pipelines[step] for step in steps)
+        pipeline = ",".join(steps)
         try:
             native.run(pipeline, trace)
         except CompileError as error:

@@ -26,7 +26,7 @@ def export_and_import(
     Args:
         model_or_program: An `nn.Module`, a function, or an `ExportedProgram`.
         args: Example arguments, which an `ExportedProgram` does not need. So are `kwargs`.
-        output_type: "raw", "torch" or "linalg-on-tensors".
+        output_type: "raw", "torch", "linalg-on-tensors" or "stablehlo".
         dynamic_shapes: As for `torch.export.export`.
         backend_legal_ops: Operators that are not decomposed, such as "aten.layer_norm".
         decomposition_table: Decompositions to apply, in addition to the default ones.

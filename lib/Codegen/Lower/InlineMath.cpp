@@ -3,6 +3,7 @@
 // the bounds, in units in the last place, include rounding and are tested.
 
 #include "Codegen/Passes.h"
+#include "Support/Erf.h"
 
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -141,14 +142,9 @@ Value MathBuilder::saturatingOdd(Value x, float limit,
   return make<math::CopySignOp>(choose(size, OGE, limit, real(1), ratio), x);
 }
 
-/// Within 7 ulp.
 Value MathBuilder::erf(Value x) {
-  return saturatingOdd(x, 3.92F,
-                       {std::numbers::inv_sqrtpi_v<float> * 2, 0.19040686F,
-                        0.052748777F, 0.003765634F, 0.00028488316F,
-                        2.050085e-06F},
-                       {1, 0.50207645F, 0.11410927F, 0.014969251F,
-                        0.0011625397F, 3.8091715e-05F});
+  return saturatingOdd(x, erf_fit::kLimit, erf_fit::kNumerator,
+                       erf_fit::kDenominator);
 }
 
 /// Within 6 ulp.

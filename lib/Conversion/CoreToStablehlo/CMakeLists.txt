@@ -1,0 +1,1 @@
+linstock_sources(Builder.cpp CoreToStablehlo.cpp Elementwise.cpp Structured.cpp)

@@ -1,0 +1,318 @@
+// Rebuilds a function in StableHLO, where every value is a tensor.
+//
+// A StableHLO program can't fail. A check of the arguments' sizes becomes a
+// `shape_assertion`, which is settled when shapes are refined. Any other check
+// sets a *status*, which passes through control flow: zero, or the number of
+// the first check that failed. Nothing returns it, so it costs nothing unless
+// whoever runs the module asks for it.
+
+#include "Conversion/CoreToStablehlo/Builder.h"
+#include "Conversion/Passes.h"
+#include "Dialect/Stablehlo/StablehloDialect.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Iterators.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::linstock {
+namespace stablehlo {
+namespace {
+
+/// On the op that gives the final status: each check's error and message.
+constexpr StringLiteral kChecksAttr = "linstock.checks";
+
+class FunctionLowering {
+public:
+  explicit FunctionLowering(func::FuncOp function)
+      : function(function), b(function.getLoc(), function.getContext()) {}
+
+  LogicalResult run();
+
+private:
+  Values get(ValueRange originals) {
+    return llvm::map_to_vector(originals,
+                               [&](Value v) { return values.lookup(v); });
+  }
+  /// Binds the block's arguments, and returns its terminator's operands.
+  Values lowerBlock(Block &block, ValueRange arguments);
+  void lowerOp(Operation *op);
+  Value lowerValue(Operation *op);
+  Value lower(arith::ConstantOp op);
+  void lower(scf::IfOp op);
+  void lower(scf::ForOp op);
+  void lower(scf::WhileOp op);
+  void lowerCheck(Operation *op, Value condition, StringAttr error,
+                  StringAttr message);
+  Value refuse(Operation *op, const Twine &why);
+
+  /// Control flow carries the status after its own values.
+  Values withStatus(Values carried) const {
+    carried.push_back(status);
+    return carried;
+  }
+  ValueRange takeStatus(ValueRange carried) {
+    status = carried.back();
+    return carried.drop_back();
+  }
+
+  func::FuncOp function;
+  Builder b;
+  IRMapping values;
+  /// The scalars that follow from the arguments' sizes.
+  DenseSet<Value> fromSizes;
+  Value status;
+  SmallVector<Attribute> checks;
+  bool failed = false;
+};
+
+} // namespace
+
+Value FunctionLowering::refuse(Operation *op, const Twine &why) {
+  if (!std::exchange(failed, true))
+    op->emitError() << "no StableHLO can be generated for '" << op->getName()
+                    << "': " << why;
+  return nullptr;
+}
+
+/// StableHLO's readers take no resources.
+Value FunctionLowering::lower(arith::ConstantOp op) {
+  auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
+  if (!resource)
+    return b.constant(op.getValue());
+  ShapedType type = resource.getType();
+  ArrayRef<char> data = resource.getData();
+  if (std::ssize(data) !=
+      type.getNumElements() *
+          llvm::divideCeilSigned(type.getElementTypeBitWidth(), 8))
+    return refuse(op, "the module lacks its data");
+  return b.constant(
+      type.getElementType().isInteger(1)
+          ? DenseElementsAttr::get(type, llvm::to_vector_of<bool>(data))
+          : DenseElementsAttr::getFromRawBuffer(type, data));
+}
+
+Value FunctionLowering::lowerValue(Operation *op) {
+  RankedTensorType type = convertType(op->getResult(0).getType());
+  Values operands = get(op->getOperands());
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](arith::ConstantOp constant) { return lower(constant); })
+      .Case([&](tensor::CastOp) { return operands[0]; })
+      .Case([&](tensor::DimOp dim) {
+        std::optional<int64_t> position = dim.getConstantIndex();
+        return position ? b.asValue(b.sizesOf(operands[0])[*position])
+                        : nullptr;
+      })
+      .Case([&](tensor::EmptyOp) {
+        return b.broadcast(b.constant(b.getZeroAttr(type.getElementType())),
+                           getMixedValues(type.getShape(), operands, b));
+      })
+      .Case<tensor::ExtractOp, tensor::FromElementsOp>([&](auto) {
+        return operands.size() == 1 && !type.getRank() ? operands[0] : nullptr;
+      })
+      .Default([&](Operation *) -> Value {
+        if (op->hasTrait<core::Sized>())
+          return lowerStructured(b, op, values);
+        return op->hasTrait<OpTrait::Elementwise>()
+                   ? lowerElementwise(b, op, values)
+                   : nullptr;
+      });
+}
+
+void FunctionLowering::lowerCheck(Operation *op, Value condition,
+                                  StringAttr error, StringAttr message) {
+  Value holds = values.lookup(condition);
+  error = error ? error : b.getStringAttr(core::runtimeError);
+  if (fromSizes.contains(condition) && op->getParentOp() == function) {
+    b.makeOp(
+        "custom_call", {}, holds,
+        {b.getNamedAttr("call_target_name", b.getStringAttr("shape_assertion")),
+         b.getNamedAttr("has_side_effect", b.getBoolAttr(true)),
+         b.getNamedAttr(
+             "error_message",
+             b.getStringAttr(error.strref() + " error: " + message.strref()))});
+    return;
+  }
+  if (int64_t rank = cast<ShapedType>(holds.getType()).getRank())
+    holds = b.reduce(holds, arith::AtomicRMWKind::andi,
+                     llvm::to_vector(llvm::seq(rank)));
+  checks.push_back(b.getArrayAttr({error, message}));
+  Value stays =
+      b.apply("or", {holds, b.compare("NE", status, b.like(status, 0))});
+  status =
+      b.apply("select", {stays, status, b.like(status, std::ssize(checks))});
+}
+
+void FunctionLowering::lower(scf::IfOp op) {
+  Value before = status;
+  auto types = llvm::to_vector_of<Type>(
+      llvm::map_range(op.getResultTypes(), convertType));
+  types.push_back(status.getType());
+  Operation *made =
+      b.makeOp("if", types, values.lookup(op.getCondition()), {}, 2);
+  for (auto [from, to] : llvm::zip_equal(op->getRegions(), made->getRegions()))
+    b.fill(to, {}, [&, &from = from](ValueRange) {
+      status = before;
+      return withStatus(from.empty() ? Values() : lowerBlock(from.front(), {}));
+    });
+  values.map(op.getResults(), takeStatus(made->getResults()));
+}
+
+void FunctionLowering::lower(scf::ForOp op) {
+  Values initial = get(op.getInitArgs());
+  initial.insert(initial.begin(), values.lookup(op.getLowerBound()));
+  auto holds = [&](ValueRange state) {
+    return b.compare("LT", state[0], values.lookup(op.getUpperBound()));
+  };
+  auto step = [&](ValueRange state) {
+    Values next = lowerBlock(*op.getBody(), takeStatus(state));
+    next.insert(next.begin(),
+                b.apply("add", {state[0], values.lookup(op.getStep())}));
+    return withStatus(next);
+  };
+  Values results = b.loop(withStatus(initial), holds, step);
+  values.map(op.getResults(), takeStatus(results).drop_front());
+}
+
+/// StableHLO's condition can pass nothing on, so the loop is rotated: it
+/// carries the outcome of the last test.
+void FunctionLowering::lower(scf::WhileOp op) {
+  auto test = [&](ValueRange arguments) {
+    return withStatus(lowerBlock(*op.getBeforeBody(), arguments));
+  };
+  auto holds = [&](ValueRange state) {
+    // After a failed check, the loop might never end.
+    return b.apply("and", {state[0], b.compare("EQ", state.back(),
+                                               b.like(state.back(), 0))});
+  };
+  auto step = [&](ValueRange state) {
+    return test(lowerBlock(*op.getAfterBody(), takeStatus(state).drop_front()));
+  };
+  Values initial = test(get(op.getInits()));
+  if (failed)
+    return;
+  Values results = b.loop(initial, holds, step);
+  values.map(op.getResults(), takeStatus(results).drop_front());
+}
+
+void FunctionLowering::lowerOp(Operation *op) {
+  b.setLoc(op->getLoc());
+  TypeSwitch<Operation *>(op)
+      .Case<scf::ForOp, scf::IfOp, scf::WhileOp>(
+          [&](auto known) { lower(known); })
+      .Case([&](cf::AssertOp check) {
+        lowerCheck(op, check.getArg(),
+                   op->getAttrOfType<StringAttr>(core::errorAttrName),
+                   check.getMsgAttr());
+      })
+      .Case([&](core::AssertOp check) {
+        lowerCheck(op, check.getCondition(), check.getErrorAttr(),
+                   check.getMessageAttr());
+      })
+      .Default([&](Operation *) {
+        Value made = op->getNumResults() == 1 ? lowerValue(op) : nullptr;
+        if (!made)
+          return void(refuse(op, "the op is not supported"));
+        Value result = op->getResult(0);
+        // A conversion may also state or forget sizes.
+        if (Type type = convertType(result.getType()); made.getType() != type)
+          made = b.make("convert", type, made);
+        values.map(result, made);
+        auto isFromSizes = [&](Value v) { return fromSizes.contains(v); };
+        if (isa<tensor::DimOp>(op) ||
+            (result.getType().isIntOrIndex() &&
+             llvm::all_of(op->getOperands(), isFromSizes)))
+          fromSizes.insert(result);
+      });
+}
+
+Values FunctionLowering::lowerBlock(Block &block, ValueRange arguments) {
+  values.map(block.getArguments(), arguments);
+  for (Operation &op : block.without_terminator())
+    if (!failed)
+      lowerOp(&op);
+  return failed ? Values() : get(block.getTerminator()->getOperands());
+}
+
+/// Only at the boundary can a type say that it is unsigned.
+static Type withSign(Type type, DictionaryAttr attributes) {
+  RankedTensorType tensor = convertType(type);
+  auto dtype =
+      attributes ? attributes.getAs<StringAttr>("linstock.dtype") : nullptr;
+  if (!dtype || !dtype.strref().starts_with("uint"))
+    return tensor;
+  return tensor.clone(IntegerType::get(type.getContext(),
+                                       tensor.getElementTypeBitWidth(),
+                                       IntegerType::Unsigned));
+}
+
+LogicalResult FunctionLowering::run() {
+  Region body;
+  Block *entry = b.createBlock(&body);
+  Values arguments;
+  for (auto [position, type] : llvm::enumerate(function.getArgumentTypes())) {
+    Value argument = entry->addArgument(
+        withSign(type, function.getArgAttrDict(position)), b.getLoc());
+    arguments.push_back(
+        b.convert(argument, convertType(type).getElementType()));
+  }
+  status = b.constant(b.getI32IntegerAttr(0));
+  Values results = lowerBlock(function.front(), arguments);
+  if (failed)
+    return failure();
+  for (auto [position, result] : llvm::enumerate(results))
+    result = b.convert(
+        result, getElementTypeOrSelf(withSign(
+                    result.getType(), function.getResultAttrDict(position))));
+  if (!checks.empty())
+    b.make("convert", status.getType(), status,
+           b.getNamedAttr(kChecksAttr, b.getArrayAttr(checks)));
+  func::ReturnOp::create(b, results);
+  function.setType(b.getFunctionType(entry->getArgumentTypes(),
+                                     ValueRange(results).getTypes()));
+  function.getBody().takeBody(body);
+
+  // Upstream can't tell that an op which it doesn't know has no effect.
+  function.getBody().walk<WalkOrder::PostOrder, ReverseIterator>(
+      [](Operation *op) {
+        if (op->getNumResults() && op->use_empty() && !op->hasAttr(kChecksAttr))
+          op->erase();
+      });
+  return success();
+}
+
+} // namespace stablehlo
+
+namespace {
+struct CoreToStablehlo
+    : PassWrapper<CoreToStablehlo, OperationPass<func::FuncOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CoreToStablehlo)
+
+  StringRef getArgument() const override { return "core-to-stablehlo"; }
+  StringRef getDescription() const override {
+    return "Lower core, elementwise ops and control flow to StableHLO";
+  }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<stablehlo::StablehloDialect>();
+  }
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (!function.getBody().hasOneBlock()) {
+      function.emitError("StableHLO needs a function of one block");
+      return signalPassFailure();
+    }
+    if (failed(stablehlo::FunctionLowering(function).run()))
+      signalPassFailure();
+  }
+};
+} // namespace
+
+std::unique_ptr<Pass> createCoreToStablehlo() {
+  return std::make_unique<CoreToStablehlo>();
+}
+
+} // namespace mlir::linstock

@@ -1,0 +1,158 @@
+// StableHLO reads a signless integer as signed, so an op that is unsigned in
+// `arith` converts its operands, and converts its result back.
+
+#include "Conversion/CoreToStablehlo/Builder.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::linstock::stablehlo {
+
+static const llvm::StringMap<StringRef> kNames{
+    {"arith.addf", "add"},
+    {"arith.addi", "add"},
+    {"arith.andi", "and"},
+    {"arith.divf", "divide"},
+    {"arith.divsi", "divide"},
+    {"arith.divui", "divide"},
+    {"arith.maximumf", "maximum"},
+    {"arith.maxsi", "maximum"},
+    {"arith.maxui", "maximum"},
+    {"arith.minimumf", "minimum"},
+    {"arith.minsi", "minimum"},
+    {"arith.minui", "minimum"},
+    {"arith.mulf", "multiply"},
+    {"arith.muli", "multiply"},
+    {"arith.negf", "negate"},
+    {"arith.ori", "or"},
+    {"arith.remf", "remainder"},
+    {"arith.remsi", "remainder"},
+    {"arith.remui", "remainder"},
+    {"arith.select", "select"},
+    {"arith.shli", "shift_left"},
+    {"arith.shrsi", "shift_right_arithmetic"},
+    {"arith.shrui", "shift_right_logical"},
+    {"arith.subf", "subtract"},
+    {"arith.subi", "subtract"},
+    {"arith.xori", "xor"},
+    {"math.absf", "abs"},
+    {"math.atan2", "atan2"},
+    {"math.ceil", "ceil"},
+    {"math.cos", "cosine"},
+    {"math.exp", "exponential"},
+    {"math.expm1", "exponential_minus_one"},
+    {"math.floor", "floor"},
+    {"math.log", "log"},
+    {"math.log1p", "log_plus_one"},
+    {"math.powf", "power"},
+    {"math.round", "round_nearest_afz"},
+    {"math.roundeven", "round_nearest_even"},
+    {"math.rsqrt", "rsqrt"},
+    {"math.sin", "sine"},
+    {"math.sqrt", "sqrt"},
+    {"math.tan", "tan"},
+    {"math.tanh", "tanh"}};
+
+static bool isUnsigned(Operation *op) {
+  using namespace arith;
+  // No size is negative, and refinement evaluates only signed ops.
+  if (op->getOperand(0).getType().isIndex())
+    return false;
+  if (auto comparison = dyn_cast<CmpIOp>(op))
+    return comparison.getPredicate() >= CmpIPredicate::ult;
+  return isa<DivUIOp, ExtUIOp, MaxUIOp, MinUIOp, RemUIOp, UIToFPOp>(op);
+}
+
+static Value compareFloats(Builder &builder, arith::CmpFPredicate predicate,
+                           Value a, Value b) {
+  using enum arith::CmpFPredicate;
+  auto unless = [&](arith::CmpFPredicate opposite) {
+    return builder.apply("not", compareFloats(builder, opposite, a, b));
+  };
+  switch (predicate) {
+  case UGT:
+    return unless(OLE);
+  case UGE:
+    return unless(OLT);
+  case ULT:
+    return unless(OGE);
+  case ULE:
+    return unless(OGT);
+  case UEQ:
+    return unless(ONE);
+  case UNO:
+    return unless(ORD);
+  case ONE:
+    return builder.apply(
+        "or", {builder.compare("LT", a, b), builder.compare("GT", a, b)});
+  case ORD:
+    return builder.apply(
+        "and", {builder.compare("EQ", a, a), builder.compare("EQ", b, b)});
+  case AlwaysFalse:
+  case AlwaysTrue:
+    return builder.like(a, builder.getBoolAttr(predicate == AlwaysTrue));
+  default:
+    return builder.compare(stringifyEnum(predicate).take_back(2).upper(), a, b);
+  }
+}
+
+static Value floorDivide(Builder &builder, Value a, Value b) {
+  Value rest = builder.apply("remainder", {a, b}), zero = builder.like(a, 0);
+  Value signsDiffer = builder.compare("NE", builder.apply("sign", rest),
+                                      builder.apply("sign", b));
+  Value roundedUp =
+      builder.apply("and", {builder.compare("NE", rest, zero), signsDiffer});
+  Value quotient = builder.apply("divide", {a, b});
+  return builder.apply(
+      "select",
+      {roundedUp, builder.apply("subtract", {quotient, builder.like(a, 1)}),
+       quotient});
+}
+
+Value lowerElementwise(Builder &builder, Operation *op,
+                       const IRMapping &values) {
+  using namespace arith;
+  Values x;
+  for (Value operand : op->getOperands())
+    x.push_back(isUnsigned(op) ? builder.asUnsigned(values.lookup(operand))
+                               : values.lookup(operand));
+  RankedTensorType type = convertType(op->getResult(0).getType());
+  Type element = type.getElementType();
+
+  Value result =
+      TypeSwitch<Operation *, Value>(op)
+          .Case([&](BitcastOp) {
+            return builder.make("bitcast_convert", type, x);
+          })
+          .Case([&](CmpFOp cmp) {
+            return compareFloats(builder, cmp.getPredicate(), x[0], x[1]);
+          })
+          .Case([&](CmpIOp cmp) {
+            return builder.compare(
+                stringifyEnum(cmp.getPredicate()).take_back(2).upper(), x[0],
+                x[1]);
+          })
+          .Case([&](FloorDivSIOp) { return floorDivide(builder, x[0], x[1]); })
+          .Case<ExtFOp, ExtUIOp, FPToSIOp, TruncFOp, UIToFPOp>(
+              [&](auto) { return x[0]; })
+          .Case<ExtSIOp, IndexCastOp, SIToFPOp, TruncIOp>([&](auto) {
+            // To StableHLO a set bit is 1, not -1, and any other number than 0
+            // is true.
+            if (getElementTypeOrSelf(x[0]).isInteger(1))
+              return builder.apply("negate", builder.convert(x[0], element));
+            return element.isInteger(1)
+                       ? builder.apply("and", {x[0], builder.like(x[0], 1)})
+                       : x[0];
+          })
+          .Default([&](Operation *) -> Value {
+            // Refinement can't evaluate an `xor`.
+            if (isa<AddIOp, SubIOp, XOrIOp>(op) && element.isInteger(1))
+              return builder.compare("NE", x[0], x[1]);
+            StringRef name = kNames.lookup(op->getName().getStringRef());
+            return name.empty() ? nullptr : builder.apply(name, x);
+          });
+  return result ? builder.convert(result, element) : nullptr;
+}
+
+} // namespace mlir::linstock::stablehlo

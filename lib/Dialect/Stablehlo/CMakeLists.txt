@@ -1,0 +1,1 @@
+linstock_sources(StablehloDialect.cpp)

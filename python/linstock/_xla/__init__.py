@@ -1,0 +1,1 @@
+"""Hands StableHLO modules to jaxlib, which verifies them, and to XLA, which runs them."""

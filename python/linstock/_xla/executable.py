@@ -1,0 +1,103 @@
+"""Calls a StableHLO program with PyTorch's, NumPy's or JAX's arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from linstock._caller import Caller
+from linstock._convention import Convention
+from linstock._xla.primitive import call
+from linstock._xla.program import Port, Program
+
+
+class XlaExecutable(Caller):
+    """Made by `linstock.xla.compile`. XLA compiles it once for each set of sizes."""
+
+    def __init__(
+        self, text: str, convention: Convention | None = None, state: Sequence[torch.Tensor] = ()
+    ) -> None:
+        self._program = Program(text)
+        super().__init__(self._program.arguments, convention, state)
+        self.weights: list[NDArray[Any]] = self._program.weights
+        """The large constants, in order of first use."""
+        self._on_device: list[Any] | None = None
+        shapes = [port.shape for port in self._program.arguments]
+        if not any(None in shape for shape in shapes):
+            self._program.specialize(tuple(shapes))
+
+    def __repr__(self) -> str:
+        return f"<linstock.xla executable({', '.join(self._names)})>"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """With JAX's arrays it is a JAX function, to which `weights` may give other weights."""
+        if any(isinstance(value, jax.Array) for value in args) or "weights" in kwargs:
+            return self._call_from_jax(*args, **kwargs)
+        return super().__call__(*args, **kwargs)
+
+    def _call_from_jax(self, *args: Any, weights: Sequence[Any] | None = None) -> Any:
+        program = self._program
+        weights = self.weights if weights is None else weights
+        if len(args) != len(program.arguments):
+            raise TypeError(f"expected the arguments {', '.join(self._names)}, got {len(args)}")
+        for port, array in zip(program.arguments, args, strict=True):
+            _check(port, array, jax.dtypes.canonicalize_dtype(port.stored_as) == array.dtype)
+        if [w.shape for w in weights] != [w.shape for w in self.weights]:
+            raise ValueError("the weights must have the shapes of the executable's own")
+        wide = [port.stored_as for port in program.results]
+        wide += [weight.dtype for weight in self.weights]
+        if any(jax.dtypes.canonicalize_dtype(dtype) != dtype for dtype in wide):
+            raise TypeError("a result or a weight has 64 bits: set jax_enable_x64")
+        code = program.specialize(tuple(array.shape for array in args))
+        *results, status = call(*args, *weights, code=code)
+        if not isinstance(status, jax.core.Tracer):
+            program.raise_for(int(status))
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _execute(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
+        program, arrays = self._program, []
+        for port, tensor in zip(program.arguments, tensors, strict=True):
+            tensor = tensor.detach().resolve_conj().resolve_neg()
+            stored = torch.view_as_real(tensor) if tensor.is_complex() else tensor
+            _check(port, stored, str(tensor.dtype) == f"torch.{port.dtype}", tensor.dtype)
+            bits = stored.view(torch.int16) if stored.dtype == torch.bfloat16 else stored
+            arrays.append(bits.numpy().view(port.stored_as))
+        code = program.specialize(tuple(array.shape for array in arrays))
+        with jax.enable_x64(True):
+            if self._on_device is None:
+                self._on_device = jax.device_put(self.weights)
+            *results, status = call(*arrays, *self._on_device, code=code)
+        program.raise_for(int(status))
+
+        # Copy all before any write: a result may share an argument's memory.
+        outputs = list(map(_to_tensor, program.results, results))
+        for port, output in zip(program.results, outputs, strict=True):
+            if port.updates is not None:
+                tensors[port.updates].copy_(output)
+        return [o for port, o in zip(program.results, outputs, strict=True) if port.updates is None]
+
+
+def _check(port: Port, array: Any, has_dtype: bool, dtype: object = None) -> None:
+    if not has_dtype:
+        given = str(dtype or array.dtype).removeprefix("torch.")
+        raise TypeError(f"argument {port.name!r}: expected dtype {port.dtype}, got {given}")
+    if len(array.shape) != len(port.shape) or any(
+        stated not in (None, size) for stated, size in zip(port.shape, array.shape, strict=True)
+    ):
+        expected = str(list(port.shape)).replace("None", "?")
+        raise ValueError(
+            f"argument {port.name!r}: expected shape {expected}, got {list(array.shape)}"
+        )
+
+
+def _to_tensor(port: Port, result: Any) -> torch.Tensor:
+    array = np.array(result)
+    if port.dtype == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    tensor = torch.from_numpy(array)
+    return torch.complex(tensor[..., 0], tensor[..., 1]) if "complex" in port.dtype else tensor

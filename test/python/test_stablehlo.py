@@ -1,0 +1,191 @@
+"""StableHLO output, verified by jaxlib and run by XLA."""
+
+import jax
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from jax.extend.mlir import deserialize_portable_artifact
+from jax.interpreters.mlir import make_ir_context
+from torch.export import Dim
+from torch.testing import assert_close
+
+import linstock
+from benchmarks import zoo
+from helpers import assert_close_to_largest
+
+
+def lower(function, *args, **options):
+    return linstock.fx.export_and_import(function, *args, output_type="stablehlo", **options)
+
+
+def through_xla(function, *args, **options):
+    return linstock.xla.compile(lower(function, *args, **options))
+
+
+def moving(x, index):
+    y = x.clone()
+    y[::2, 1::3] = x[::2, 1::3] * 2
+    return (
+        y,
+        x[1::2].t().flatten(),
+        F.pad(x, (1, 2, 3, 0), value=4),
+        torch.cat([x, x[:, :1].expand(-1, 3)], 1),
+        x[index],
+        x[:, index[:2]],
+        x.index_add(0, index, x[index]),
+        torch.arange(x.shape[0]),
+    )
+
+
+def combining(x, index):
+    image = x.expand(2, 4, -1, -1)
+    return (
+        x.sum(0),
+        x.argmax(1),
+        x.cumsum(0),
+        x.sort(dim=0, stable=True)[1],
+        x @ x.t(),
+        torch.einsum("bcij,bckj->kbic", image, image),
+        F.max_pool2d(image, 3, 2, 1),
+        F.conv2d(image, torch.arange(72.0).view(4, 2, 3, 3) % 3, None, (2, 1), 2, (1, 2), 2),
+    )
+
+
+@pytest.mark.parametrize("is_dynamic", [False, True])
+@pytest.mark.parametrize("function", [moving, combining])
+def test_core_ops(function, is_dynamic):
+    def arguments(rows):
+        return torch.randint(-9, 9, (rows, 7)).float(), torch.tensor([2, 0, 2])
+
+    shapes = ({0: Dim.DYNAMIC}, None) if is_dynamic else None
+    run = through_xla(function, *arguments(6), dynamic_shapes=shapes)
+    for args in map(arguments, (6, 9) if is_dynamic else (6,)):
+        assert_close(run(*args), function(*args))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_math_that_stablehlo_lacks(dtype):
+    names = [
+        "acos",
+        "acosh",
+        "asin",
+        "asinh",
+        "atan",
+        "atanh",
+        "cosh",
+        "erf",
+        "erfc",
+        "exp2",
+        "log10",
+        "log2",
+        "sinh",
+        "trunc",
+    ]
+
+    def function(x):
+        return x.copysign(-x), *(getattr(torch, name)(x) for name in names)
+
+    sizes = [
+        0,
+        1e-20,
+        1e-4,
+        0.3,
+        0.999,
+        1,
+        1.49,
+        1.51,
+        2.5,
+        3.9,
+        4,
+        8,
+        80,
+        1e9,
+        1e30,
+        np.inf,
+        np.nan,
+    ]
+    x = torch.tensor(sizes, dtype=dtype)
+    x = torch.cat([x, -x])
+    rtol = 40 * torch.finfo(dtype).eps
+    assert_close(through_xla(function, x)(x), function(x), rtol=rtol, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.uint8, torch.int8, torch.bool, torch.bfloat16, torch.cfloat], ids=str
+)
+def test_dtypes_keep_their_meaning(dtype):
+    def function(x):
+        return x * x, x.sum(), (x.abs().amax() if x.is_complex() else x.amax()), x == x.flip(0)
+
+    x = torch.tensor([0, 1, 7, 100, 200]).to(dtype)
+    assert_close(through_xla(function, x)(x), function(x))
+
+
+def test_control_flow_and_its_checks():
+    def function(x, index):
+        _, x = torch.while_loop(lambda i, x: x.sum() < 50, lambda i, x: (i + 1, x * 2), (index, x))
+        return torch.cond(x[0] > 20, lambda: x[index[None]], lambda: -x[:1], ())
+
+    taken, not_taken, good, bad = (
+        torch.tensor([3.0, 1]),
+        torch.tensor([1.0, 6]),
+        *torch.tensor([1, 5]),
+    )
+    run = through_xla(function, taken, good)
+    with pytest.raises(IndexError):
+        run(taken, bad)
+    assert_close(run(taken, good), torch.tensor([16.0]))
+    assert_close(run(not_taken, bad), torch.tensor([-8.0]))
+
+
+def test_updates_follow_the_results():
+    x = torch.ones(3)
+    assert_close(through_xla(lambda x: x.add_(1) * 5, x)(x), (x * 10, x * 2))
+
+
+def test_wrong_arguments():
+    x, rows = torch.ones(4, 3), Dim("rows", max=8)
+    run = through_xla(lambda x, y: x + y, x, x.clone(), dynamic_shapes=({0: rows}, {0: rows}))
+    with pytest.raises(TypeError, match="'y': expected dtype float32, got int64"):
+        run(x, x.long())
+    with pytest.raises(ValueError, match=r"'x': expected shape \[\?, 3\], got \[4, 2\]"):
+        run(x[:, :2], x)
+    with pytest.raises(ValueError, match=r"got x: \[4, 3\], y: \[2, 3\]"):
+        run(x, x[:2])
+    assert_close(run(x[:1].numpy(), x[:1].numpy()), 2 * x[:1].numpy())
+
+
+def test_refusals():
+    x = torch.ones(3)
+    with pytest.raises(linstock.CompileError, match="not from their values"):
+        through_xla(torch.nonzero, x)
+    with pytest.raises(linstock.CompileError, match="stablehlo"):
+        linstock.compile(lower(torch.relu, x))
+
+
+@pytest.mark.parametrize("name", ["resnet18", "gpt2"])
+def test_models(name):
+    workload = zoo.build(name, small=True)
+    run = through_xla(workload.model, *workload.args)
+    assert_close_to_largest(run(*workload.args), workload.model(*workload.args), 2e-4)
+
+
+def test_inside_jit():
+    model, x = torch.nn.Linear(5, 6, bias=False), torch.randn(2, 5)
+    run = through_xla(model, x)
+    negated = jax.jit(lambda x, weights: run(x, weights=[-w for w in weights]) + 1)
+    assert_close(np.array(negated(x.numpy(), run.weights)), 1 - model(x).detach().numpy())
+    with pytest.raises(NotImplementedError, match="can't differentiate"):
+        jax.grad(lambda x: run(x).sum())(x.numpy())
+
+
+def test_files(tmp_path):
+    module = lower(lambda x: x.relu().argmax(), torch.ones(3))
+    linstock.xla.save(module, tmp_path / "portable", version="1.9.0")
+    artifact = (tmp_path / "portable").read_bytes()
+    assert b"StableHLO_v1.9.0" in artifact
+    with make_ir_context():
+        assert "stablehlo.reduce" in str(deserialize_portable_artifact(artifact))
+    module.save(tmp_path / "saved.mlirbc")
+    assert str(linstock.Module._load(tmp_path / "saved.mlirbc")) == str(module)
