@@ -20,9 +20,6 @@ MAY_BE_REFUSED = {
 # Each reason's entries. "name:dtype" is an entry in one dtype.
 GAPS = {
     "A custom operator that is written in Python": "nn.functional.linear_cross_entropy.chunked*",
-    "A dynamic size is multiplied by a float that may round": """
-        nn.functional.interpolate.area:f32 nn.functional.interpolate.bicubic:f32
-        nn.functional.interpolate.bilinear:f32 nn.functional.interpolate.trilinear:f32""",
     "It reads storage outside its operand": "as_strided.partial_views",
     "Its result is uint64": "hash_tensor",
     "With dynamic sizes, PyTorch fails to make it functional": "resize_:f32",

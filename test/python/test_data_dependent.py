@@ -134,3 +134,9 @@ def test_an_integer_argument_that_is_a_size():
     torch.testing.assert_close(exe(X[2:], 2), X[2:] + 1)
     with pytest.raises(ValueError, match="exported for"):
         exe(X, 2)
+
+
+def test_softmax_of_a_selection_that_may_be_empty():
+    assert_matches_eager(
+        lambda x: x[x[:, 0] > 0].softmax(0), torch.randn(9, 3), other_args=[(-torch.ones(9, 3),)]
+    )

@@ -152,12 +152,27 @@ static void buildAssert(ImplicitLocOpBuilder &builder, Value condition,
       ->setDiscardableAttr(core::errorAttrName, builder.getStringAttr(error));
 }
 
+/// Whether it needs more than constants and the sizes of tensors.
+static bool readsElements(Value root) {
+  llvm::SetVector<Value> needed;
+  needed.insert(root);
+  for (size_t next = 0; next < needed.size(); ++next) {
+    Operation *op = needed[next].getDefiningOp();
+    if (!op || op->getNumRegions())
+      return true;
+    if (!isa<tensor::DimOp>(op) || op->getOperand(0).getDefiningOp())
+      needed.insert_range(op->getOperands());
+  }
+  return false;
+}
+
 void Emitter::require(Value condition, StringRef error, const Twine &message) {
   if (matchPattern(condition, m_One()))
     return;
   if (matchPattern(condition, m_Zero()))
     throw Failure(error, message);
-  if (error == core::valueError && !isInPrologue(condition))
+  if (error == core::valueError && !isInPrologue(condition) &&
+      readsElements(condition))
     error = core::runtimeError;
   bool isAlwaysReached = body.getBlock() == &blocks.back();
   buildAssert(isAlwaysReached ? builderFor(condition) : body, condition, error,

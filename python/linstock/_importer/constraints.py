@@ -7,6 +7,7 @@ question, the graph and the model are both run at size 1, and 1 is allowed if th
 """
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -80,7 +81,7 @@ def find_constraints(program: ExportedProgram, example: Example | None) -> Const
     unproved = [g for g in guards if g.free_symbols & others or not _always_holds(g, ranges)]
     if example:
         hints = {s: sympy.Integer(env.backed_var_to_val[s]) for s in (*symbols, *others)}
-        candidates = _safe_at_one(program, example, candidates, guards, hints)
+        candidates = _safe_at_one(program, example, candidates, guards, unproved, hints)
     ranges |= {symbol: (1, ranges[symbol][1]) for symbol in candidates}
     return Constraints(ranges, unproved)
 
@@ -122,14 +123,21 @@ def _safe_at_one(
     example: Example,
     symbols: list[sympy.Symbol],
     guards: list[sympy.Basic],
+    enforced: list[sympy.Basic],
     hints: dict[sympy.Symbol, sympy.Integer],
 ) -> list[sympy.Symbol]:
-    def is_safe(ones: list[sympy.Symbol]) -> bool:
+    @functools.cache
+    def is_safe(*ones: sympy.Symbol) -> bool | None:
+        """None if a call would be refused. The model is not run then, for it may even crash."""
         sizes = hints | dict.fromkeys(ones, sympy.Integer(1))
+        if not all(guard.subs(sizes) for guard in enforced):
+            return None
         return all(guard.subs(sizes) for guard in guards) or _agrees(program, example, sizes)
 
-    safe = [symbol for symbol in symbols if is_safe([symbol])]
-    if len(safe) < 2 or is_safe(safe):
+    # Some sizes can be 1 only together.
+    if is_safe(*(possible := [s for s in symbols if is_safe(s) is not False])):
+        return possible
+    if is_safe(*(safe := [s for s in symbols if is_safe(s)])) is not False:
         return safe
     return [symbol for symbol in safe if hints[symbol] == 1]
 

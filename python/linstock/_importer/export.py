@@ -38,7 +38,6 @@ _ALSO_DECOMPOSED = (
     "narrow_copy",
     "permute_copy",
     "rrelu_with_noise_backward",
-    "rrelu_with_noise_functional",
     "tril_indices",
     "triu_indices",
     "unbind_copy",

@@ -39,6 +39,11 @@ _FLOAT_OPERATORS = {
     "FloatPow": "aten.pow.float",
     "Pow": "aten.pow.float",
 }
+_ROUNDINGS = {
+    "FloorToInt": "aten.floor.float",
+    "CeilToInt": "aten.ceil.float",
+    "TruncToInt": "aten.Int.float",
+}
 # A float with no more bits than this multiplies any size exactly.
 _EXACT_FACTOR = 2**12
 
@@ -108,6 +113,8 @@ class Sizes:
             return self._fold(_FLOAT_OPERATORS[kind], FLOAT, list(map(self._as_float, arguments)))
         if (rounded := _as_integer_division(size)) is not None:
             return self.compute(rounded)
+        if kind in _ROUNDINGS:
+            return self._writer.call(_ROUNDINGS[kind], [self._as_float(arguments[0])], [INT])[0]
         if kind in ("Pow", "PowByNatural") and arguments[1].is_Integer and arguments[1] > 0:
             kind, arguments = "Mul", arguments[:1] * int(arguments[1])
         if kind not in _OPERATORS or not all(
@@ -152,7 +159,7 @@ class Sizes:
 def _as_integer_division(size: sympy.Basic) -> sympy.Basic | None:
     """`floor`, `ceil` or `int` of a quotient or a multiple of sizes, if floats give it exactly."""
     rounding = type(size).__name__
-    if rounding not in ("FloorToInt", "CeilToInt", "TruncToInt"):
+    if rounding not in _ROUNDINGS:
         return None
     factor, rest = size.args[0].as_coeff_Mul()
     top, bottom = float(factor).as_integer_ratio()

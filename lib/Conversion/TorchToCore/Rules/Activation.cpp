@@ -51,6 +51,17 @@ static Values relu6(Rewrite &op) {
   return {op.call("clamp", {op.value("self"), 0, 6})};
 }
 
+static Values randomLeakyRelu(Rewrite &op) {
+  Value x = op.value("self");
+  double lower = op["lower"].real(), upper = op["upper"].real();
+  if (!op["training"].flag())
+    return {op.call("leaky_relu", {x, (lower + upper) / 2}), op.value("noise")};
+  Value slopes = op.call("uniform", {x, lower, upper, op.value("generator")});
+  Value noise =
+      op.call("where.ScalarOther", {op.call("le.Scalar", {x, 0}), slopes, 1});
+  return {op.call("mul.Tensor", {x, noise}), noise};
+}
+
 static Values softmax(Rewrite &op, bool takesLog) {
   DType dtype = op.dtypeOr(op.self().dtype);
   if (op.has("half_to_float") && op["half_to_float"].flag())
@@ -60,7 +71,15 @@ static Values softmax(Rewrite &op, bool takesLog) {
   if (op.self().numel() == 0)
     return {op.convert(x, dtype)};
   Argument dim = Arguments{op.dim()};
-  Value shifted = op.call("sub.Tensor", {x, op.call("amax", {x, dim, true})});
+  // What a mask selects may be empty, and then has no maximum.
+  Value filled = x;
+  if (op.emitter().dependsOnData(op.self().size(op.dim()))) {
+    Arguments amounts(2 * (op.self().rank() - op.self().wrap(op.dim())), 0);
+    amounts.back() = 1;
+    filled = op.call("constant_pad_nd", {x, amounts, -HUGE_VAL});
+  }
+  Value shifted =
+      op.call("sub.Tensor", {x, op.call("amax", {filled, dim, true})});
   Value weights = op.call("exp", {shifted});
   Value total = op.call("sum.dim_IntList", {weights, dim, true});
   return {op.convert(
@@ -77,6 +96,7 @@ void addActivationRules(Registry &rules) {
   rules.decompose("silu", silu);
   rules.decompose("hardtanh", hardtanh);
   rules.decompose("relu6", relu6);
+  rules.decompose("rrelu_with_noise_functional", randomLeakyRelu);
   rules.decompose("softmax.int _softmax",
                   [](Rewrite &op) { return softmax(op, false); });
   rules.decompose("log_softmax.int _log_softmax",

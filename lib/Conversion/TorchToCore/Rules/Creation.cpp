@@ -12,28 +12,32 @@ static Datum arange(Call &op) {
   Tensor start = op["start"].tensor(), step = op["step"].tensor();
   DType natural = resultType({start, op["end"].tensor(), step});
   DType dtype = op.dtypeOr(natural);
-  double stride = op["step"].real();
-  if (stride == 0)
+  if (getConstant(step) == 0)
     refuse("its step is zero");
 
   SymInt count;
   if (isFloating(natural)) {
-    double steps = std::ceil((op["end"].real() - op["start"].real()) / stride);
+    double steps =
+        std::ceil((op["end"].real() - op["start"].real()) / op["step"].real());
     if (!(std::abs(steps) < 0x1p62))
       refuse("its bounds must be finite");
     count = static_cast<int64_t>(steps);
   } else {
-    SymInt distance = op["end"].size() - op["start"].size();
-    op.emitter().require(
-        op.emitter().isAtLeast(distance * (stride > 0 ? 1 : -1), 0),
-        core::runtimeError, "the bounds of arange disagree with its step");
-    count = distance.ceilDiv(op["step"].size());
+    Emitter &emitter = op.emitter();
+    SymInt distance = op["end"].size() - op["start"].size(),
+           stride = op["step"].size();
+    SymInt sign = SymInt::max(SymInt::min(stride, 1), -1);
+    emitter.require(emitter.negate(emitter.isEqual(stride, 0)),
+                    core::runtimeError, "the step of arange is zero");
+    emitter.require(emitter.isAtLeast(distance * sign, 0), core::runtimeError,
+                    "the bounds of arange disagree with its step");
+    count = distance.ceilDiv(stride);
   }
 
   DType exact =
       isFloating(natural) && isFloating(dtype) ? DType::Float64 : DType::Int64;
   Tensor values = convert(iota(op.emitter(), count), exact);
-  if (stride != 1)
+  if (getConstant(step) != 1)
     values = values * convert(step, exact);
   if (getConstant(start) != 0)
     values = values + convert(start, exact);
