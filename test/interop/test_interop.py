@@ -1,0 +1,99 @@
+"""IR passes both ways between Linstock and the published torch-mlir and IREE packages.
+
+`LINSTOCK_INTEROP` names an environment that has them: see docs/backend-contract.md.
+"""
+
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import linstock
+from benchmarks import zoo
+from helpers import assert_close_to_largest
+
+PRINT_WITH_TORCH_MLIR = """
+import pathlib, sys, torch
+from torch_mlir import fx
+for path in pathlib.Path(sys.argv[1]).glob("*.pt2"):
+    for kind in ("raw", "torch"):
+        module = fx.export_and_import(torch.export.load(path), output_type=kind)
+        path.with_suffix(f".{kind}.mlir").write_text(str(module))
+"""
+
+
+def decoder():
+    return nn.Sequential(
+        nn.Conv2d(3, 8, 3, padding=1, padding_mode="reflect"),
+        nn.GroupNorm(2, 8),
+        nn.ELU(),
+        nn.Upsample(scale_factor=2),
+        nn.PixelShuffle(2),
+        nn.InstanceNorm2d(2),
+        nn.ConvTranspose2d(2, 3, 2),
+        nn.Softplus(),
+    )
+
+
+def encoder():
+    layer = nn.TransformerEncoderLayer(16, 2, 32, activation="gelu", batch_first=True)
+    return nn.Sequential(nn.Embedding(50, 16), layer, nn.Linear(16, 5), nn.LogSoftmax(-1))
+
+
+@pytest.fixture(scope="module")
+def models():
+    torch.manual_seed(0)
+    workloads = {name: zoo.build(name, small=True) for name in ("resnet18", "mobilenetv2")}
+    return {
+        **{name: (workload.model, workload.args[0]) for name, workload in workloads.items()},
+        "encoder": (encoder().eval(), torch.randint(50, (2, 7))),
+        "decoder": (decoder().eval(), torch.randn(1, 3, 6, 6)),
+    }
+
+
+NAMES = ["resnet18", "mobilenetv2", "encoder", "decoder"]
+
+
+def run(tool, *arguments):
+    path = Path(os.environ["LINSTOCK_INTEROP"]).absolute() / "bin" / tool
+    environment = {**os.environ, "PYTHONPATH": sysconfig.get_path("purelib")}
+    subprocess.run([path, *arguments], check=True, env=environment, stdout=sys.stderr)
+
+
+@pytest.fixture(scope="module")
+def printed(models, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("torch-mlir")
+    for name, (model, x) in models.items():
+        torch.export.save(torch.export.export(model, (x,)), directory / f"{name}.pt2")
+    run("python", "-c", PRINT_WITH_TORCH_MLIR, directory)
+    return directory
+
+
+@pytest.mark.parametrize("kind", ["raw", "torch"])
+@pytest.mark.parametrize("name", NAMES)
+def test_we_run_what_torch_mlir_prints(name, kind, models, printed):
+    model, x = models[name]
+    assert_close_to_largest(linstock.compile(printed / f"{name}.{kind}.mlir")(x), model(x).detach())
+
+
+@pytest.mark.parametrize("kind", ["torch", "linalg-on-tensors"])
+@pytest.mark.parametrize("name", NAMES)
+def test_iree_runs_what_we_print(name, kind, models, tmp_path, request):
+    if (name, kind) == ("decoder", "linalg-on-tensors"):
+        why = "IREE 3.14 fails its own verifier on the Linalg of a transposed convolution"
+        request.applymarker(pytest.mark.xfail(reason=why, raises=subprocess.CalledProcessError))
+    model, x = models[name]
+    source, binary, given, result = (tmp_path / f for f in ("m.mlir", "m.vmfb", "x.npy", "y.npy"))
+    linstock.fx.export_and_import(model, x, output_type=kind).save(source)
+    np.save(given, x.numpy())
+    target = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
+    run("iree-compile", source, "-o", binary, *target, "--iree-llvmcpu-target-cpu=generic")
+    files = [f"--module={binary}", f"--input=@{given}", f"--output=@{result}"]
+    run("iree-run-module", "--device=local-sync", "--function=main", *files)
+    assert_close_to_largest(torch.from_numpy(np.load(result)), model(x).detach())
