@@ -8,6 +8,8 @@ linstock_sources(
   Generator.cpp
   Indices.cpp
   Interpreter.cpp
+  LU.cpp
+  Matrices.cpp
   Passes.cpp
   Regions.cpp
   Registry.cpp
@@ -42,6 +44,8 @@ linstock_sources(
   Rules/GridSample.cpp
   Rules/GroupedProduct.cpp
   Rules/Indexing.cpp
+  Rules/LinearSystems.cpp
+  Rules/MatrixFunctions.cpp
   Rules/Normalization.cpp
   Rules/Pooling.cpp
   Rules/Product.cpp
@@ -52,6 +56,7 @@ linstock_sources(
   Rules/Scatter.cpp
   Rules/Selection.cpp
   Rules/Shape.cpp
+  Rules/SingularValues.cpp
   Rules/Sort.cpp
   Rules/Special.cpp
   Rules/Strided.cpp

@@ -18,13 +18,15 @@ const Registry &Registry::get() {
                      addEmbeddingRules,      addFourierRules,
                      addGammaRules,          addGridSampleRules,
                      addGroupedProductRules, addIndexingRules,
+                     addLinearSystemRules,   addMatrixFunctionRules,
                      addNormalizationRules,  addPoolingRules,
                      addProductRules,        addQuantizationRules,
                      addRandomRules,         addReductionRules,
                      addScalarRules,         addScatterRules,
                      addSelectionRules,      addShapeRules,
-                     addSortRules,           addSpecialRules,
-                     addStridedRules,        addUpsampleRules})
+                     addSingularValueRules,  addSortRules,
+                     addSpecialRules,        addStridedRules,
+                     addUpsampleRules})
       add(rules);
     rules.addComposites();
     return rules;

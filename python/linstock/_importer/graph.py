@@ -19,7 +19,7 @@ from linstock._importer.syntax import traced
 from linstock._importer.writer import Value, Writer
 
 aten = torch.ops.aten
-NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
+NUMBERS = (bool, int, float, complex, torch.SymBool, torch.SymInt, torch.SymFloat)
 _LIST_ELEMENTS = {"Tensor": "vtensor", "Optional[Tensor]": "optional<vtensor>", "number": "float"}
 
 
@@ -206,7 +206,7 @@ def _overload_for_numbers(op: OpOverload, args: tuple[Any, ...]) -> OpOverload:
 
 def _common_dtype(node: Node, number: Any) -> torch.dtype:
     """The dtype that a number takes when it stands in for a tensor."""
-    kinds = {"!torch.bool": False, "!torch.int": 0, "!torch.float": 0.0}
+    kinds = {"!torch.bool": False, "!torch.int": 0, "!torch.float": 0.0, "!torch.complex": 0j}
     like = kinds[syntax.type_of(number)]
     tensors = [v for v in map(traced, node.all_input_nodes) if isinstance(v, torch.Tensor)]
     return torch.result_type(torch.empty(1, dtype=tensors[0].dtype) if tensors else like, like)

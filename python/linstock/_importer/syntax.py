@@ -77,6 +77,8 @@ def type_of(value: Any) -> str:
             return INT
         case float() | torch.SymFloat():
             return FLOAT
+        case complex():
+            return "!torch.complex"
         case list() | tuple():
             return "!torch.list<vtensor>"
         case None:

@@ -120,6 +120,9 @@ class Writer:
         return self.emit(f"torch.{name} {names(operands)} : {signature}", results)
 
     def constant(self, value: object) -> Value:
+        if isinstance(value, complex):
+            parts = [self.constant(value.real), self.constant(value.imag)]
+            return self.call("aten.Complex.float_float", parts, [syntax.type_of(value)])[0]
         op, type_ = syntax.constant(value)
         if op not in self._shared:
             (self._shared[op],) = self.emit(op, [type_])

@@ -26,6 +26,18 @@ def test_parts_and_conversions():
     assert_matches_eager(convert, z, random(3, 4))
 
 
+def test_arithmetic_promotes_as_pytorch_does():
+    def combine(z, x, n, point):
+        with_numbers = z * 2j + 1, x * (1 - 3j), n + 1j, 2j / z, z.add(x, alpha=0.5j), z**2
+        with_tensors = z - x, z * z, z / n, x / z, z * point, x.float() * point, z * point.real
+        chosen = torch.where(x > 0, z, x), z.masked_fill(x > 0, 2 - 1j), torch.full((2,), 1j)
+        return *with_numbers, *with_tensors, *chosen, z == z.conj(), z != 1j, n * point
+
+    point = random(dtype=torch.complex128)
+    z = torch.tensor([1j, 2, -3 + 0.5j])
+    assert_matches_eager(combine, z, random(3, dtype=torch.float64), torch.arange(1, 4), point)
+
+
 @pytest.mark.parametrize("dtype", COMPLEX)
 def test_functions_on_both_sides_of_their_cuts(dtype):
     names = (
@@ -64,6 +76,41 @@ def test_moving_and_summing_with_dynamic_sizes():
         dynamic_shapes=(dynamic(0), None),
         other_args=[(random_complex(2, 4), index)],
     )
+
+
+def test_products():
+    def multiply(a, b):
+        return (
+            a @ b.mH,
+            torch.einsum("bij,kj->bki", a, b),
+            torch.vdot(b[0], b[1]),
+            torch.addmm(b[:, :1], b, b.T, beta=2j, alpha=1 - 1j),
+            F.conv1d(a, b.view(1, 3, 7)[..., :2], padding=1),
+        )
+
+    assert_matches_eager(multiply, random_complex(2, 3, 7), random_complex(3, 7))
+
+
+class Rotate(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(random_complex(5, 6))
+        self.register_buffer("phase", random_complex(6).conj())
+
+    def forward(self, z):
+        self.phase.mul_(1j)
+        return z.mul_(self.weight) * self.phase + torch.tensor([2j] * 6)
+
+
+def test_weights_writes_and_lazy_conjugates():
+    z = random_complex(5, 6)
+    assert_matches_eager(Rotate(), z)
+    ours, eager = z.clone(), z.clone()
+    model = Rotate()
+    executable = linstock.compile(model, (z.conj(),))
+    with torch.no_grad():
+        torch.testing.assert_close(executable(ours.conj()), model(eager.conj()))
+    torch.testing.assert_close(ours, eager)
 
 
 def test_arrays_and_the_signature():

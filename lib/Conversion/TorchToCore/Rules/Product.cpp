@@ -1,37 +1,12 @@
 // Matrix products and attention.
 
 #include "Conversion/TorchToCore/Generator.h"
+#include "Conversion/TorchToCore/Matrices.h"
 #include "Conversion/TorchToCore/Registry.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace mlir::linstock::torch {
-
-/// `torch.matmul`: batch dimensions broadcast, and either side may be a vector.
-static Tensor multiply(Tensor a, Tensor b) {
-  if (a.rank() == 0 || b.rank() == 0 || a.dtype != b.dtype)
-    refuse("its operands must have dimensions, and one dtype");
-  auto batchOf = [](Tensor x) {
-    x.shape.pop_back_n(std::min<int64_t>(x.rank(), 2));
-    return x;
-  };
-  Shape batch = broadcastShapes({batchOf(a), batchOf(b)});
-  int64_t row = std::ssize(batch), column = row + (a.rank() > 1);
-  int64_t rank = column + (b.rank() > 1), summed = rank;
-
-  // An operand is stretched over the batch dimensions that it has, and no more.
-  auto prepare = [&](Tensor &x, const Dims &matrixAxes) {
-    int64_t count = batchOf(x).rank();
-    Shape shape = x.shape;
-    llvm::copy(ArrayRef(batch).take_back(count), shape.begin());
-    x = broadcast(x, shape);
-    auto axes = llvm::to_vector<4>(llvm::seq(row - count, row));
-    axes.append(x.rank() > 1 ? matrixAxes : Dims{summed});
-    return axes;
-  };
-  Dims aAxes = prepare(a, {row, summed}), bAxes = prepare(b, {summed, column});
-  return contract(a, aAxes, b, bAxes, rank);
-}
 
 static Datum matmul(Call &op) {
   Tensor a = op.self(), b = op.operand(1).tensor();
@@ -129,9 +104,7 @@ static Tensor repeatHeads(const Tensor &x, const SymInt &heads) {
 
 static Tensor getScores(Call &op, const Tensor &query, const Tensor &key) {
   Emitter &emitter = op.emitter();
-  Dims transposed = key.allDims();
-  std::swap(transposed[key.wrap(-2)], transposed.back());
-  Tensor scores = multiply(query, permute(key, transposed));
+  Tensor scores = multiply(query, transposed(key));
 
   if (op.has("scale"))
     scores = scores * op["scale"].real();
