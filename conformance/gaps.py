@@ -19,8 +19,11 @@ MAY_BE_REFUSED = {
 
 # Each reason's entries. "name:dtype" is an entry in one dtype.
 GAPS = {
-    "A custom operator that is written in Python": "nn.functional.linear_cross_entropy.chunked*",
+    "A custom operator that is written in Python": """
+        nn.functional.linear_cross_entropy.chunked
+        nn.functional.linear_cross_entropy.chunked_none:bf16""",
     "It reads storage outside its operand": "as_strided.partial_views",
+    "Its result is complex32": "chalf",
     "Its result is uint64": "hash_tensor",
     "With dynamic sizes, PyTorch fails to make it functional": "resize_:f32",
     "It exposes the order of storage, and has no rule": "resize_as_",

@@ -140,3 +140,12 @@ def test_softmax_of_a_selection_that_may_be_empty():
     assert_matches_eager(
         lambda x: x[x[:, 0] > 0].softmax(0), torch.randn(9, 3), other_args=[(-torch.ones(9, 3),)]
     )
+
+
+def test_complex_selections_in_a_branch_and_conjugated_strides():
+    def function(z):
+        chosen = torch.cond(z[0].real < 0, lambda z: z[z.real > 0], lambda z: z.clone(), (z,))
+        return chosen, z.conj().as_strided((3,), (2,)) * 1
+
+    z = torch.complex(torch.arange(6.0) - 2, torch.arange(6.0) + 1)
+    assert_matches_eager(function, z, other_args=[(-z,)])

@@ -73,7 +73,8 @@ Value Slot::put(const Passed &passed) const {
   Shape wanted = shape;
   for (unsigned dim : varies.set_bits())
     wanted[dim] = x->shape[dim];
-  Value value = toStorage(conform(*x, wanted)).value;
+  Value value =
+      wanted == x->shape ? passed.value : toStorage(conform(*x, wanted)).value;
   return value.getType() == type ? value
                                  : emitter->create<tensor::CastOp>(type, value);
 }

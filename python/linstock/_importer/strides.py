@@ -102,7 +102,7 @@ def translate(graph: GraphTranslator, node: Node) -> Value:
         for n in _viewed(operand)
         if graph.has(n)
         and isinstance(other := traced(n), torch.Tensor)
-        and other.dtype == x.dtype
+        and (other.dtype, other.is_conj(), other.is_neg()) == (x.dtype, x.is_conj(), x.is_neg())
         and other.untyped_storage()._cdata == x.untyped_storage()._cdata
     ][-1]
     base = traced(root)

@@ -139,7 +139,11 @@ def test_a_dynamic_split_keeps_its_number_of_parts():
 def test_sizes_from_inexact_floats_and_a_dynamic_step():
     def function(x):
         n = x.shape[0]
-        return x.new_ones(math.floor(n * 0.6)), x.new_ones(math.ceil(n * 1.1)), torch.arange(0, 5 * n, n)
+        return (
+            x.new_ones(math.floor(n * 0.6)),
+            x.new_ones(math.ceil(n * 1.1)),
+            torch.arange(0, 5 * n, n),
+        )
 
     others = [(torch.ones(n),) for n in (5, 10, 50)]
     assert_matches_eager(function, torch.ones(7), dynamic_shapes=(dynamic(0),), other_args=others)
