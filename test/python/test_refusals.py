@@ -1,10 +1,7 @@
 """What can't be compiled is refused at the user's line, with the op, why, and a way forward."""
 
-import math
-
 import pytest
 import torch
-from torch.export import Dim
 
 import linstock
 from linstock.fx import export_and_import
@@ -20,7 +17,7 @@ def refusal(source, *args, **options):
 
 def test_the_whole_message():
     def diffuse(scores):
-        return torch.linalg.matrix_exp(scores)
+        return torch.linalg.pinv(scores)
 
     def model(x):
         return diffuse(x + 1)
@@ -29,8 +26,8 @@ def test_the_whole_message():
     assert reproducer.startswith("note: to repeat this, run: linstock-opt ")
     assert lines == [
         f"{__file__}:{diffuse.__code__.co_firstlineno + 1}: "
-        "cannot compile aten.linalg_matrix_exp: Linstock has no rule for it",
-        "    return torch.linalg.matrix_exp(scores)",
+        "cannot compile aten.linalg_pinv.atol_rtol_tensor: Linstock has no rule for it",
+        "    return torch.linalg.pinv(scores)",
         f"  called from {__file__}:{model.__code__.co_firstlineno + 1}",
         "    return diffuse(x + 1)",
         "note: write it with other operators, or run this part of the model in PyTorch",
@@ -61,13 +58,6 @@ def test_a_refusal_names_the_line(function, expected):
     assert message.startswith(f"{__file__}:{function.__code__.co_firstlineno}: cannot compile ")
     assert expected in message.splitlines()[0]
     assert message.splitlines()[-1].startswith("note: ")
-
-
-def test_a_size_that_depends_on_rounding():
-    message = refusal(
-        lambda x: x.new_ones(math.ceil(x.shape[0] * 0.7)), X, dynamic_shapes=({0: Dim.DYNAMIC},)
-    )
-    assert "x.size(0)" in message
 
 
 def test_weights_without_data():

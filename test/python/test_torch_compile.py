@@ -112,9 +112,9 @@ def test_floats_that_change():
 
 
 def with_unsupported_ops(x):
-    y = torch.linalg.matrix_exp(x.cos().t())
+    y = torch.linalg.pinv(x.cos().t())
     noise = torch.poisson(y.abs())
-    return torch.linalg.matrix_exp(noise / 9) + (x * 2)[1:].as_strided((3,), (2,), 1)
+    return torch.linalg.pinv(noise / 9) + (x * 2)[1:].as_strided((3,), (2,), 1)
 
 
 def test_unsupported_ops_run_in_pytorch_with_one_warning():
@@ -122,7 +122,7 @@ def test_unsupported_ops_run_in_pytorch_with_one_warning():
     with pytest.warns(UserWarning, match="leaves these ops") as caught:
         fast(x)
     (message,) = [str(w.message) for w in caught if "Linstock" in str(w.message)]
-    assert message.count("cannot compile aten.linalg_matrix_exp") == 1
+    assert message.count("cannot compile aten.linalg_pinv") == 1
     assert f"{__file__}:{with_unsupported_ops.__code__.co_firstlineno + 1}" in message
     assert "cannot compile aten.cos" not in message
 
@@ -146,7 +146,7 @@ def test_control_flow_and_sizes_from_data_run_in_pytorch():
 
 
 def test_strict_makes_an_unsupported_op_an_error():
-    with pytest.raises(linstock.CompileError, match="linalg_matrix_exp"):
+    with pytest.raises(linstock.CompileError, match="linalg_pinv"):
         compiled(with_unsupported_ops)(torch.randn(3, 3))
 
 

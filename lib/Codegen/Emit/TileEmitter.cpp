@@ -36,7 +36,7 @@ private:
   Carried addPartialSum(const Carried &total,
                         function_ref<Carried(Carried)> sumFrom);
   Carried repeat(const Nest &nest, const SymInt &begin, const SymInt &end,
-                 Carried carried, Step step,
+                 const Carried &carried, Step step,
                  int64_t block = kTermsPerRun * kTermsPerRun);
   Carried emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
                     const Substitution &at, Carried carried);
@@ -193,17 +193,16 @@ Carried TileEmitter::addPartialSum(const Carried &total,
 /// A loop over steps. A long sum of floats is a sum of the sums of blocks, as
 /// it is in PyTorch: one running total would lose the low bits of each term.
 Carried TileEmitter::repeat(const Nest &nest, const SymInt &begin,
-                            const SymInt &end, Carried carried, Step step,
-                            int64_t block) {
+                            const SymInt &end, const Carried &carried,
+                            Step step, int64_t block) {
   if (block == 1 || !sumsFloats(nest))
     return function.loop(begin, end, carried, step);
   if (SymInt(block).isAtLeast(end - begin))
     return repeat(nest, begin, end, carried, step, block / kTermsPerRun);
   auto sumBlock = [&](const SymInt &i, const Carried &total) {
     SymInt first = begin + i * block, last = SymInt::min(first + block, end);
-    return addPartialSum(total, [&](Carried zero) {
-      return repeat(nest, first, last, std::move(zero), step,
-                    block / kTermsPerRun);
+    return addPartialSum(total, [&](const Carried &zero) {
+      return repeat(nest, first, last, zero, step, block / kTermsPerRun);
     });
   };
   return function.loop(0, (end - begin).ceilDiv(block), carried, sumBlock);
@@ -241,7 +240,7 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
   else if (loops.size() == 1 && nest.schedule.panels)
     unroll = kContractionSteps;
   auto steps = [&](int64_t count) {
-    return [&, count](const SymInt &i, Carried values) {
+    return [&, count](const SymInt &i, const Carried &values) {
       if (loops.size() == 1)
         emitPrefetches(nest, with(i * count), count);
       auto emitInner = [&](Carried sums) {

@@ -102,10 +102,12 @@ static std::vector<Group> groupNests(std::list<Nest> &nests) {
       return llvm::any_of(read, [&](auto *b) { return writer.writes(b); });
     };
     SmallVector<size_t, 2> found;
-    while (end-- > 0 && found.size() < count &&
-           !groups[end].nests.front().boundary)
-      if (llvm::any_of(groups[end].nests, feeds))
-        found.push_back(end);
+    for (size_t at : llvm::reverse(llvm::seq(end))) {
+      if (found.size() == count || groups[at].nests.front().boundary)
+        break;
+      if (llvm::any_of(groups[at].nests, feeds))
+        found.push_back(at);
+    }
     return found;
   };
 

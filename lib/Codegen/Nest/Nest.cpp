@@ -292,10 +292,13 @@ Buffer *Program::addBuffer(Type elementType, ArrayRef<SymInt> shape) {
 Program::Position Program::lastProducer(const Nest &nest, Position position) {
   SmallPtrSet<const Buffer *, 8> read;
   nest.forEachLoad([&](const Node &load) { read.insert(load.access.buffer); });
-  while (position != nests.begin() && !(--position)->boundary)
+  while (position != nests.begin()) {
+    if ((--position)->boundary)
+      break;
     for (const Store &store : position->stores)
       if (read.contains(store.access.buffer))
         return position;
+  }
   return nests.end();
 }
 
