@@ -286,6 +286,7 @@ static void addUnaryRules(Registry &rules) {
   floating("sqrt", apply<math::SqrtOp>);
   floating("tan", apply<math::TanOp>);
   floating("tanh", apply<math::TanhOp>);
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the type is fixed.
   floating("angle", [](Tensor x) {
     return where(isNaN(x), x, convert(x < 0, x.dtype) * std::numbers::pi);
   });

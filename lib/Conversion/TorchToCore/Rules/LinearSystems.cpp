@@ -190,7 +190,8 @@ static Datum cholesky(Call &op) {
   Tensor rows = rowNumbers(a), columns = columnNumbers(a);
   // Like LAPACK it stops at a pivot that is not positive, and leaves it there.
   auto eliminate = [&](const SymInt &step, Tensors state) -> Tensors {
-    Tensor x = state[0], k = fromSize(op.emitter(), step);
+    const Tensor &x = state[0];
+    Tensor k = fromSize(op.emitter(), step);
     Tensor column = columnAt(x, step),
            pivot = getParts(rowAt(column, step)).real;
     Tensor isGoing = state[1] & (pivot > 0), root = apply<math::SqrtOp>(pivot);

@@ -40,7 +40,8 @@ static Datum exponential(Call &op) {
                   /*keepDims=*/false);
   };
   auto square = [](Tensors state) -> Tensors {
-    Tensor x = state[0], left = state[1], squared = multiply(x, x);
+    const Tensor &x = state[0], &left = state[1];
+    Tensor squared = multiply(x, x);
     return {where(left > 0, squared, x), left - 1};
   };
   return convert(whileLoop({series, halvings}, anyLeft, square)[0],
