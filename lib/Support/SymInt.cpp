@@ -417,10 +417,18 @@ Value SymInt::materialize(OpBuilder &builder, Location loc,
     Value b = atom->rhs.materialize(builder, loc, lookup);
     if (atom->kind == Atom::Minimum)
       return builder.createOrFold<arith::MinSIOp>(loc, a, b);
-    if (!atom->rhs.isAtLeast(1)) {
-      Value isZero = builder.createOrFold<arith::CmpIOp>(
-          loc, arith::CmpIPredicate::eq, b, lookup(0));
-      b = builder.createOrFold<arith::SelectOp>(loc, isZero, lookup(1), b);
+    // Hardware traps on dividing by 0, and on dividing the least integer by -1.
+    auto ifDivisorIs = [&, b](int64_t divisor, Value then, Value otherwise) {
+      Value holds = builder.createOrFold<arith::CmpIOp>(
+          loc, arith::CmpIPredicate::eq, b, lookup(divisor));
+      return builder.createOrFold<arith::SelectOp>(loc, holds, then, otherwise);
+    };
+    if (!atom->rhs.isAtLeast(1))
+      b = ifDivisorIs(0, lookup(1), b);
+    if (!atom->rhs.isAtLeast(0)) {
+      a = ifDivisorIs(
+          -1, builder.createOrFold<arith::SubIOp>(loc, lookup(0), a), a);
+      b = ifDivisorIs(-1, lookup(1), b);
     }
     if (atom->bounds.low >= 0)
       return builder.createOrFold<arith::DivUIOp>(loc, a, b);

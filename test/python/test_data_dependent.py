@@ -4,6 +4,7 @@ import math
 
 import pytest
 import torch
+import torch.nn.functional as F
 from torch.export import Dim
 
 import linstock
@@ -99,6 +100,39 @@ def test_a_bad_size_raises(model, good, bad):
     for n in bad:
         with pytest.raises(RuntimeError):
             exe(T(n))
+
+
+HUGE = 2**63 - 1
+
+
+@pytest.mark.parametrize(
+    ("model", "good", "bad"),
+    [
+        (lambda a, b: X.view(a, b).sum(0), (2, 6), [(2**62 + 3, 4)]),
+        (lambda a, b: torch.ones(a, b).sum(), (2, 0), [(2**32, 2**32)]),
+        (lambda a, b: torch.ones(a).outer(torch.ones(b)).max(), (2, 3), [(2**32, 2**32)]),
+        (lambda a, b: F.pad(X, (a, b)), (-1, 2), [(HUGE, HUGE), (-HUGE, -HUGE), (-HUGE - 1, 0)]),
+        (lambda a, b: X[: a // b], (-5, -2), [(-HUGE - 1, -1), (1, 0)]),
+    ],
+)
+def test_sizes_never_wrap_around(model, good, bad):
+    exe = assert_matches_eager(lambda n: model(*n.tolist()), T(good))
+    for n in bad:
+        with pytest.raises(RuntimeError):
+            exe(T(n))
+
+
+def test_one_selected_value_is_broadcast():
+    def model(x, v):
+        y = x.clone()
+        y[x > 0] = v[v > 0]
+        return y
+
+    x = T([1.0, -1.0, 2.0])
+    others = [(x, T([0.0, 7.0, 0.0])), (-x.abs(), T([0.0, 7.0, 0.0])), (-x.abs(), -x.abs())]
+    exe = assert_matches_eager(model, x, T([5.0, 6.0, 0.0]), other_args=others)
+    with pytest.raises(RuntimeError):
+        exe(x, x.abs())
 
 
 def test_assertions():

@@ -15,7 +15,7 @@ static Value getPart(Value z, unsigned position) {
 
 Parts getParts(const Tensor &z) {
   if (!isComplex(z.dtype))
-    return {z, broadcast(constant(*z.emitter, z.dtype, 0.0), z.shape)};
+    return {z, zeros(*z.emitter, z.shape, z.dtype)};
   DType dtype = getRealType(z.dtype);
   return {{z.emitter, getPart(z.value, 0), dtype, z.shape},
           {z.emitter, getPart(z.value, 1), dtype, z.shape}};

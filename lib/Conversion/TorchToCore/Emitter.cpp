@@ -23,6 +23,7 @@ Emitter::Scope::Scope(Emitter &emitter, Block &block)
 }
 
 Emitter::Scope::~Scope() {
+  emitter.countable.clear();
   std::erase_if(emitter.indices, [&](const auto &entry) {
     return Value(entry.second).getParentBlock() == emitter.body.getBlock();
   });
@@ -177,6 +178,26 @@ void Emitter::require(Value condition, StringRef error, const Twine &message) {
   bool isAlwaysReached = body.getBlock() == &blocks.back();
   buildAssert(isAlwaysReached ? builderFor(condition) : body, condition, error,
               message);
+}
+
+void Emitter::requireCountable(ArrayRef<SymInt> shape) {
+  // This leaves room to add such counts, and to turn them into bytes.
+  constexpr int64_t kMaxElements = int64_t(1) << 56;
+  double known = 1;
+  bool isFromData = false;
+  for (const SymInt &size : shape) {
+    known *= std::max(static_cast<double>(size.constant().value_or(1)), 1.0);
+    isFromData |= !size.constant() && readsElements(getIndex(size));
+  }
+  if (known <= static_cast<double>(kMaxElements) &&
+      (!isFromData || !countable.insert(SymInt::product(shape)).second))
+    return;
+  SymInt room = kMaxElements;
+  for (const SymInt &size : shape) {
+    require(combine<arith::AndIOp>(isAtLeast(size, 0), isAtLeast(room, size)),
+            core::runtimeError, "a size is negative or far too large");
+    room = room.floorDiv(SymInt::max(size, 1));
+  }
 }
 
 void Emitter::raise(const Failure &failure) {

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include <map>
+#include <set>
 
 namespace mlir::linstock::torch {
 
@@ -98,6 +99,9 @@ public:
   /// never does. As in PyTorch, a size that is wrong because of data gives a
   /// runtime error, and never a value error.
   void require(Value condition, StringRef error, const Twine &message);
+  /// Requires so few elements that no count or index of them can wrap around.
+  /// The sizes of the arguments are trusted: such tensors exist.
+  void requireCountable(ArrayRef<SymInt> shape);
   /// Raises at run time, if this point is reached.
   void raise(const Failure &failure);
 
@@ -109,6 +113,8 @@ private:
   Region blocks;
   ImplicitLocOpBuilder prologue, body;
   std::map<SymInt, Value, SymInt::Order> indices;
+  /// The element counts that `requireCountable` has checked on this path.
+  std::set<SymInt, SymInt::Order> countable;
 };
 
 } // namespace mlir::linstock::torch

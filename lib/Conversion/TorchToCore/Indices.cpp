@@ -47,9 +47,9 @@ SmallVector<Tensor> findNonzero(const Tensor &x) {
                         x.numel().constant());
   // Each element that is found goes to its rank, from 1, and the others to 0.
   Tensor ranks = where(isFound, scan(ones, Combiner::Sum, 0), 0);
-  Tensor rest = slice(scatter(broadcast(fromSize(emitter, 0), {count + 1}), 0,
-                              ranks, iota(emitter, x.numel())),
-                      0, 1, count);
+  Tensor rest = slice(
+      scatter(zeros(emitter, {count + 1}), 0, ranks, iota(emitter, x.numel())),
+      0, 1, count);
   SmallVector<Tensor> indices(x.rank());
   for (int64_t dim = x.rank() - 1; dim > 0; --dim) {
     Tensor size = fromSize(emitter, SymInt::max(x.shape[dim], 1));

@@ -23,6 +23,7 @@ template <typename Op, typename... Args>
 static Tensor build(const Tensor &like, const Shape &shape, Args &&...args) {
   Emitter &emitter = *like.emitter;
   RankedTensorType type = emitter.getType(like.dtype, shape);
+  emitter.requireCountable(shape);
   SmallVector<Value> sizes = emitter.getDynamicSizes(shape);
   // A result with no elements needs no work, and no op needs to handle one.
   Value result =
@@ -76,6 +77,10 @@ Tensor constant(Emitter &emitter, DType dtype, Attribute value) {
 Tensor constant(Emitter &emitter, DType dtype, double value) {
   return constant(emitter, dtype,
                   Builder(emitter.getContext()).getF64FloatAttr(value));
+}
+
+Tensor zeros(Emitter &emitter, const Shape &shape, DType dtype) {
+  return broadcast(constant(emitter, dtype, 0.0), shape);
 }
 
 Tensor fromSize(Emitter &emitter, const SymInt &size) {
@@ -189,6 +194,8 @@ Tensor reshape(const Tensor &x, const Shape &shape) {
   return build<core::ReshapeOp>(x, shape, x.value);
 }
 
+Tensor flattened(const Tensor &x) { return reshape(x, {x.numel()}); }
+
 Tensor permute(const Tensor &x, const Dims &permutation) {
   if (std::ssize(permutation) != x.rank() || !isPermutationVector(permutation))
     refuse("its dimensions are not a permutation of the tensor's");
@@ -240,8 +247,11 @@ Tensor pad(const Tensor &x, Shape low, Shape high, const Tensor &value) {
   low.insert(low.begin(), x.rank() - low.size(), 0);
   high.insert(high.begin(), x.rank() - high.size(), 0);
   Shape shape = x.shape;
-  for (auto [size, before, after] : llvm::zip(shape, low, high))
+  for (auto [size, before, after] : llvm::zip(shape, low, high)) {
+    x.emitter->requireCountable(before);
+    x.emitter->requireCountable(after);
     size += before + after;
+  }
   if (shape == x.shape)
     return x;
   if (x.numel() == 0)
@@ -286,12 +296,32 @@ Tensor gather(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices) {
   return build<core::GatherOp>(x, shape, x.value, values, dim);
 }
 
+/// Like `broadcast`. But where `shape` depends on data, export can't tell
+/// whether a size of `x` is 1 or the same, so both are accepted.
+static Tensor stretch(Tensor x, const Shape &shape) {
+  Emitter &emitter = *x.emitter;
+  for (auto [dim, wanted] :
+       llvm::zip(llvm::reverse(llvm::seq(x.rank())), llvm::reverse(shape))) {
+    SymInt size = x.shape[dim];
+    if (size == wanted || size.constant() ||
+        !(emitter.dependsOnData(size) || emitter.dependsOnData(wanted)))
+      continue;
+    emitter.require(emitter.combine<arith::OrIOp>(emitter.isEqual(size, wanted),
+                                                  emitter.isEqual(size, 1)),
+                    core::runtimeError,
+                    "the values can't be broadcast to what the index selects");
+    x = gather(x, dim,
+               minimum(iota(emitter, wanted), fromSize(emitter, size - 1)));
+  }
+  return broadcast(x, shape);
+}
+
 Tensor scatter(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices,
                const Tensor &update, std::optional<Combiner> combiner) {
   if (update.dtype != x.dtype)
     refuse("the values must have the tensor's dtype");
   auto [values, shape] = alignIndices(x, dim, indices);
-  Tensor elements = broadcast(update, shape);
+  Tensor elements = stretch(update, shape);
   if (elements.numel() == 0)
     return x;
   return build<core::ScatterOp>(
@@ -382,7 +412,7 @@ Tensor contract(const Tensor &lhs, const Dims &lhsAxes, const Tensor &rhs,
                        rhsAxes, [&](int64_t axis) { return axes[axis]; }));
   axes.truncate(rank);
   if (lhs.numel() == 0)
-    return broadcast(constant(*lhs.emitter, lhs.dtype, 0.0), axes);
+    return zeros(*lhs.emitter, axes, lhs.dtype);
   return build<core::ContractOp>(lhs, axes, lhs.value, matching.value, lhsAxes,
                                  rhsAxes);
 }

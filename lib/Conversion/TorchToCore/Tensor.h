@@ -50,6 +50,7 @@ enum class Combiner : uint8_t { Sum, Product, Max, Min };
 /// A 0-d constant. `value`, a signed integer or a float, is converted.
 Tensor constant(Emitter &emitter, DType dtype, Attribute value);
 Tensor constant(Emitter &emitter, DType dtype, double value);
+Tensor zeros(Emitter &emitter, const Shape &shape, DType dtype = DType::Int64);
 /// A 0-d int64 tensor.
 Tensor fromSize(Emitter &emitter, const SymInt &size);
 /// The int64 vector 0, 1, ..., `size` - 1.
@@ -69,6 +70,7 @@ Tensor broadcast(const Tensor &x, const Shape &shape, const Dims &dims);
 /// Aligns the last dimensions, as PyTorch does.
 Tensor broadcast(const Tensor &x, const Shape &shape);
 Tensor reshape(const Tensor &x, const Shape &shape);
+Tensor flattened(const Tensor &x);
 Tensor permute(const Tensor &x, const Dims &permutation);
 Tensor slice(const Tensor &x, int64_t dim, const SymInt &start,
              const SymInt &count, int64_t step = 1);

@@ -101,7 +101,7 @@ Tensor overlapWindows(const Tensor &parts, const Windows &windows,
     shape.push_back(SymInt::max(reach, padding[dim] + size));
   }
   Tensor sums =
-      scatter(broadcast(constant(emitter, parts.dtype, 0.0), shape), first,
+      scatter(zeros(emitter, shape, parts.dtype), first,
               windowPositions(emitter, windows, counts), parts, Combiner::Sum);
   for (int64_t dim : llvm::seq(std::ssize(sizes)))
     sums = slice(sums, first + dim, padding[dim], sizes[dim]);

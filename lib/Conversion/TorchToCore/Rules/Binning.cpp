@@ -67,16 +67,15 @@ static int64_t checkBins(int64_t count) {
 /// Adds up `weights` by their `bins`, leaving out those not `isInside`.
 static Tensor tally(const Tensor &bins, const Tensor &isInside,
                     const Tensor &weights, const SymInt &count) {
-  Tensor zeros =
-      broadcast(constant(*bins.emitter, weights.dtype, 0.0), {count});
-  return scatter(zeros, 0, where(isInside, bins, 0),
-                 where(isInside, weights, 0), Combiner::Sum);
+  return scatter(zeros(*bins.emitter, {count}, weights.dtype), 0,
+                 where(isInside, bins, 0), where(isInside, weights, 0),
+                 Combiner::Sum);
 }
 
 /// Unlike `histogram`, it finds a bin by arithmetic, rounded as eager rounds
 /// it.
 static Datum histc(Call &op) {
-  Tensor x = reshape(op.self(), {op.self().numel()});
+  Tensor x = flattened(op.self());
   if (!isFloating(x.dtype))
     refuse("it needs a floating-point dtype");
   int64_t count = checkBins(op["bins"].integer());

@@ -130,8 +130,7 @@ static Datum convolutionBackward(Call &op) {
   if (wanted.size() != 3)
     refuse("'output_mask' must have 3 elements");
   bool isTransposed = op["transposed"].flag();
-  SmallVector<Tensor> grads(
-      3, broadcast(constant(op.emitter(), x.dtype, 0.0), {0}));
+  SmallVector<Tensor> grads(3, zeros(op.emitter(), {0}, x.dtype));
   if (wanted[0].flag() && isTransposed) {
     // Output padding can make room for more windows than the input had.
     grads[0] = conv.toCoarse(grad);

@@ -54,8 +54,8 @@ static Datum pairDistances(Call &op) {
   // One place past the end takes all the others.
   Tensor places = where(i < j, i * fromSize(emitter, points) + j - skipped,
                         fromSize(emitter, count));
-  Tensor zeros = broadcast(constant(emitter, x.dtype, 0.0), {count + 1});
-  return slice(scatter(zeros, 0, places, all), 0, 0, count);
+  return slice(scatter(zeros(emitter, {count + 1}, x.dtype), 0, places, all), 0,
+               0, count);
 }
 
 void addDistanceRules(Registry &rules) {

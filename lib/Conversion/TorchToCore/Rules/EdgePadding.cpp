@@ -46,8 +46,8 @@ template <bool reflects>
 static Datum padEdgesBackward(Call &op) {
   SmallVector<Tensor> sources = findSources(op, reflects);
   Tensor x = op.self(), grad = widen(op["grad_output"].tensor());
-  Tensor zeros = broadcast(constant(op.emitter(), grad.dtype, 0.0), x.shape);
-  return convert(scatter(zeros, x.rank() - std::ssize(sources), sources, grad,
+  return convert(scatter(zeros(op.emitter(), x.shape, grad.dtype),
+                         x.rank() - std::ssize(sources), sources, grad,
                          Combiner::Sum),
                  x.dtype);
 }

@@ -19,8 +19,8 @@ static Datum renormalize(Call &op) {
   Tensor table = op.self(), indices = op["indices"].tensor();
   if (table.rank() != 2 || !isFloating(table.dtype))
     refuse("it needs a floating-point matrix");
-  indices = checkIndex(reshape(indices, {indices.numel()}), table.shape[0],
-                       core::indexError, /*wraps=*/true);
+  indices = checkIndex(flattened(indices), table.shape[0], core::indexError,
+                       /*wraps=*/true);
   Tensor rows = widen(gather(table, 0, indices));
   Tensor sizes = apply<math::AbsFOp>(rows);
   double p = op["norm_type"].real(), limit = op["max_norm"].real();
@@ -44,8 +44,8 @@ static Tensor findBags(const Tensor &offsets, const SymInt &count) {
   Tensor isFirst = iota(emitter, starts.numel()) == 0;
   check((starts == scan(starts, Combiner::Max, 0)) & (~isFirst | (starts == 0)),
         core::runtimeError, "offsets must start at 0, and must not decrease");
-  Tensor marks = scatter(broadcast(fromSize(emitter, 0), {count + 1}), 0,
-                         starts, fromSize(emitter, 1), Combiner::Sum);
+  Tensor marks = scatter(zeros(emitter, {count + 1}), 0, starts,
+                         fromSize(emitter, 1), Combiner::Sum);
   return maximum(slice(scan(marks, Combiner::Sum, 0), 0, 0, count) - 1, 0);
 }
 

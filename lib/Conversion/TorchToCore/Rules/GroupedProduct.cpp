@@ -40,9 +40,9 @@ static Datum groupedProduct(Call &op) {
     return {std::get<Tensor>(
         branch(emitter, {emitter.isAtLeast(count, 1)}, 1, arm)[0])};
   };
-  Tensor zeros = broadcast(constant(emitter, x.dtype, 0.0),
-                           {x.shape[0], matrices.shape[2]});
-  return forLoop(groups, zeros, multiplyRun)[0];
+  return forLoop(groups,
+                 zeros(emitter, {x.shape[0], matrices.shape[2]}, x.dtype),
+                 multiplyRun)[0];
 }
 
 void addGroupedProductRules(Registry &rules) {

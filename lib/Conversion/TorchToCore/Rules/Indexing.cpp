@@ -146,8 +146,7 @@ static Datum split(Call &op) {
 
 static Datum indexSelect(Call &op) {
   Tensor x = op.self(), index = op["index"].tensor();
-  index = checkIndex(reshape(index, {index.numel()}), x.size(op.dim()),
-                     core::indexError);
+  index = checkIndex(flattened(index), x.size(op.dim()), core::indexError);
   return x.rank() == 0 ? x : gather(x, op.dim(), index);
 }
 

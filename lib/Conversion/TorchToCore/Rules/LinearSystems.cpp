@@ -82,7 +82,7 @@ static Datum luWhole(Call &op) {
 
 static Datum luUnpack(Call &op) {
   Tensor packed = readMatrix(op["LU_data"]);
-  List results(3, broadcast(constant(op.emitter(), packed.dtype, 0.0), {0}));
+  List results(3, zeros(op.emitter(), {0}, packed.dtype));
   if (op["unpack_pivots"].flag())
     results[0] = LU::fromPivots(packed, op["LU_pivots"].tensor()).permutation();
   if (op["unpack_data"].flag()) {

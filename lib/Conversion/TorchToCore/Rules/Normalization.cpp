@@ -73,7 +73,7 @@ static Datum batchNormForInference(Call &op) {
   Dims channel{x.wrap(1)};
   Tensor y = x * broadcast(scale, x.shape, channel) +
              broadcast(shift, x.shape, channel);
-  Tensor unused = broadcast(constant(op.emitter(), input.dtype, 0.0), {0});
+  Tensor unused = zeros(op.emitter(), {0}, input.dtype);
   return List{convert(y, input.dtype), unused, unused};
 }
 

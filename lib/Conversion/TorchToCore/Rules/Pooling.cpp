@@ -71,10 +71,9 @@ static Datum maxPoolBackward(Call &op) {
                        SymInt::product(lastSizes(x, count))});
   };
   Tensor x = op.self(), grad = asRows(widen(op["grad_output"].tensor()));
-  Tensor zeros =
-      broadcast(constant(op.emitter(), grad.dtype, 0.0), asRows(x).shape);
+  Tensor blank = zeros(op.emitter(), asRows(x).shape, grad.dtype);
   Tensor sums =
-      scatter(zeros, 0, indexElements(zeros, 1, asRows(op["indices"].tensor())),
+      scatter(blank, 0, indexElements(blank, 1, asRows(op["indices"].tensor())),
               grad, Combiner::Sum);
   return convert(reshape(sums, x.shape), x.dtype);
 }

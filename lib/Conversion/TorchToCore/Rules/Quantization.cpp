@@ -17,7 +17,7 @@ static Tensor readParameter(Call &op, StringRef name) {
   Tensor parameter = op[name].tensor(), x = op["input"].tensor();
   if (!op.has("axis"))
     return reshape(parameter, {});
-  return broadcast(reshape(parameter, {parameter.numel()}), x.shape,
+  return broadcast(flattened(parameter), x.shape,
                    {x.wrap(op["axis"].integer())});
 }
 

@@ -74,13 +74,12 @@ static Datum maskedScatter(Call &op) {
                                convert(op["mask"].tensor(), DType::Bool)};
   Shape shape = broadcastShapes(operands);
   Tensor mask = broadcast(operands[1], shape), source = op["source"].tensor();
-  Tensor taken = scan(convert(reshape(mask, {mask.numel()}), DType::Int64),
-                      Combiner::Sum, 0);
+  Tensor taken = scan(convert(flattened(mask), DType::Int64), Combiner::Sum, 0);
   Tensor available = fromSize(op.emitter(), source.numel());
   check(taken <= available, core::runtimeError,
         "the source has fewer elements than the mask selects");
   // A leading filler serves the places before the first that is selected.
-  source = pad(reshape(source, {source.numel()}), {1}, {0},
+  source = pad(flattened(source), {1}, {0},
                constant(op.emitter(), source.dtype, 0.0));
   return where(mask,
                reshape(gather(source, 0, minimum(taken, available)), shape),
@@ -169,8 +168,8 @@ static Tensor scatterElements(Call &op, StringRef reduction) {
 /// Writes one slice of `source` along "dim" for each element of "index".
 static Tensor writeSlices(Call &op, const Tensor &source, StringRef reduction) {
   Tensor index = op["index"].tensor();
-  index = checkIndex(reshape(index, {index.numel()}), op.self().size(op.dim()),
-                     core::indexError);
+  index =
+      checkIndex(flattened(index), op.self().size(op.dim()), core::indexError);
   Shape shape = atLeast1d(op.self()).shape;
   shape[op.dim()] = index.numel();
   return reduceInto(op, op.dim(), index, conform(atLeast1d(source), shape),
@@ -187,10 +186,10 @@ static Datum indexAdd(Call &op) {
 static Datum put(Call &op) {
   Tensor x = op.self(), index = op["index"].tensor();
   index = checkIndex(index, x.numel(), core::indexError, /*wraps=*/true);
-  Tensor result = write(
-      reshape(x, {x.numel()}), 0, reshape(index, {index.numel()}),
-      reshape(op["source"].tensor(), {index.numel()}),
-      op["accumulate"].flag() ? std::optional(Combiner::Sum) : std::nullopt);
+  Tensor result = write(flattened(x), 0, flattened(index),
+                        reshape(op["source"].tensor(), {index.numel()}),
+                        op["accumulate"].flag() ? std::optional(Combiner::Sum)
+                                                : std::nullopt);
   return reshape(result, x.shape);
 }
 

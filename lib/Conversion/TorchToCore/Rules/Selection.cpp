@@ -7,13 +7,6 @@
 
 namespace mlir::linstock::torch {
 
-static Tensor flattened(const Tensor &x) { return reshape(x, {x.numel()}); }
-
-static Tensor zeros(Emitter &emitter, const Shape &shape,
-                    DType dtype = DType::Int64) {
-  return broadcast(constant(emitter, dtype, 0.0), shape);
-}
-
 static Tensor nonzero(Call &op) {
   Tensors columns = findNonzero(atLeast1d(op.self()));
   SymInt count = columns[0].shape[0];

@@ -150,6 +150,9 @@ static Datum constantPad(Call &op) {
     const SymInt &before = amounts[2 * pair], &after = amounts[2 * pair + 1];
     SymInt start = low.emplace_back(SymInt::max(before, 0)) - before;
     SymInt cropped = high.emplace_back(SymInt::max(after, 0)) - after;
+    // Each side alone must fit, or their sum could wrap around.
+    checked(op, {x.size(dim) + SymInt::min(before, 0),
+                 x.size(dim) + SymInt::min(after, 0)});
     x = slice(x, dim, start, checked(op, {x.size(dim) - start - cropped})[0]);
   }
   return pad(x, low, high, convert(op["value"].tensor(), x.dtype));

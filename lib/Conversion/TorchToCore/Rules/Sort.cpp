@@ -98,7 +98,7 @@ static Datum median(Call &op) {
     return constant(op.emitter(), x.dtype, NAN);
   if (x.numel() == 0) // Eager converts a NaN.
     return identity(op.emitter(), x.dtype, Combiner::Max);
-  return middleOf(reshape(x, {x.numel()}), 0, /*keepDim=*/false, ignoresNaN)[0];
+  return middleOf(flattened(x), 0, /*keepDim=*/false, ignoresNaN)[0];
 }
 
 /// The end of the first of the longest runs of equal elements.
