@@ -18,11 +18,15 @@ linstock_sources(
   Sorting.cpp
   Tensor.cpp
   Windows.cpp
+  Composites/Activation.cpp
+  Composites/Arrangement.cpp
   Composites/Convolution.cpp
   Composites/Creation.cpp
   Composites/Einsum.cpp
   Composites/Elementwise.cpp
+  Composites/Gradient.cpp
   Composites/Layers.cpp
+  Composites/Loss.cpp
   Composites/Reduction.cpp
   Composites/Sequence.cpp
   Composites/Shape.cpp

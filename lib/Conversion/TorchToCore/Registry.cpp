@@ -37,9 +37,11 @@ const Registry &Registry::get() {
 void Registry::addComposites() {
   Registry composites;
   for (auto add :
-       {addConvolutionComposites, addCreationComposites, addEinsumComposites,
-        addElementwiseComposites, addLayerComposites, addReductionComposites,
-        addSequenceComposites, addShapeComposites})
+       {addActivationComposites, addArrangementComposites,
+        addConvolutionComposites, addCreationComposites, addEinsumComposites,
+        addElementwiseComposites, addGradientComposites, addLayerComposites,
+        addLossComposites, addReductionComposites, addSequenceComposites,
+        addShapeComposites})
     add(composites);
   for (const auto &[name, composite] : composites.rules) {
     auto [entry, isNew] = rules.try_emplace(name);

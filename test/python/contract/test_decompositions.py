@@ -4,6 +4,7 @@ import re
 
 import pytest
 import torch
+import torch.nn.functional as F
 from torch.utils import _pytree as pytree
 
 import linstock
@@ -21,6 +22,10 @@ BAGS = (X, torch.tensor([2, 0, 1, 1, 2]), torch.tensor([0, 2, 2]))
 CONV = ([2, 1], [1, 0], [1, 2], False, [0, 0], 2)
 DECONV = ([2, 1], [1, 0], [1, 2], True, [1, 0], 2)
 GRAD, WIDE_GRAD = R(2, 6, 3, 4), R(2, 6, 10, 8)
+TOKENS = torch.tensor([[1, 4, 0], [4, 4, 2]])
+LAYER_STATS = torch.native_layer_norm(X, [4], None, None, 1e-5)[1:]
+BATCH = (*STATS[1:], *torch.native_batch_norm(IMAGE, *[None] * 4, True, 0.1, 1e-5)[1:])
+GROUP = (*torch.native_group_norm(IMAGE, None, None, 2, 4, 30, 2, 1e-5)[1:], ROW)
 
 # Each case is an operator and its first arguments.
 CASES = {
@@ -172,6 +177,88 @@ CASES = {
         ("_log_softmax_backward_data", X, Y.log_softmax(0), 0, torch.float32),
         ("convolution_backward", GRAD, IMAGE, FILTER, [6], *CONV, [True] * 3),
         ("convolution_backward_overrideable", WIDE_GRAD, IMAGE, SPREAD, *DECONV, [True] * 3),
+        ("gelu_backward", Y, X),
+        ("gelu_backward", Y, X, "tanh"),
+        *(("elu_backward", Y, 0.5, 2, 3, is_result, X) for is_result in (False, True)),
+        ("hardtanh_backward", Y, X, -1, 2),
+        ("leaky_relu_backward", Y, X, 0.1, False),
+        ("softplus_backward", Y, X, 2, 1.5),
+        ("log_sigmoid_backward", Y, X, (-X.abs()).exp()),
+        ("native_dropout_backward", X, MASK, 2.0),
+        *(("embedding_dense_backward", CUBE, TOKENS, 6, 1, scales) for scales in (False, True)),
+        ("native_layer_norm_backward", Y, X, [4], *LAYER_STATS, ROW, ROW, [True] * 3),
+        *(
+            ("native_batch_norm_backward", IMAGE.cos(), IMAGE, *BATCH, trains, 1e-5, [True] * 3)
+            for trains in (False, True)
+        ),
+        ("native_group_norm_backward", IMAGE.cos(), IMAGE, *GROUP, 2, 4, 30, 2, [True] * 3),
+    ],
+    "losses": [
+        *(("smooth_l1_loss", X, Y, 0, beta) for beta in (0.0, 2.0)),
+        ("huber_loss", X, Y, 2, 2.0),
+        ("kl_div", X, Y.relu(), 1),
+        ("kl_div", X, Y, 0, True),
+        ("binary_cross_entropy", X.clamp(0, 1), Y.sigmoid(), ROW, 0),
+        ("binary_cross_entropy_with_logits", X, Y.sigmoid(), ROW, ROW.abs(), 0),
+        ("poisson_nll_loss", X, Y.abs() * 2, True, True, 1e-8, 0),
+        ("poisson_nll_loss", X.abs(), Y.abs(), False, False, 1e-8, 1),
+        ("mse_loss_backward", R(()), X, Y, 1),
+        ("binary_cross_entropy_backward", X, X.sigmoid(), Y.sigmoid(), ROW, 0),
+        ("nll_loss_backward", R(()), X, TARGET, ROW, 1, 1, torch.tensor(2.0)),
+        ("nll_loss_backward", R(3), X, TARGET, None, 0, -100, torch.tensor(0.0)),
+    ],
+    "functions": [
+        *((name, EDGES) for name in ("frac", "nan_to_num", "isposinf", "isneginf", "negative")),
+        *((name, EDGES) for name in ("hardshrink", "softshrink", "rrelu", "log_sigmoid_forward")),
+        *((name, WHOLE) for name in ("deg2rad", "rad2deg", "isposinf", "_cast_Float")),
+        *((name, X) for name in ("special_expm1", "special_expit", "_cast_Long")),
+        *(
+            (name, EDGES[:, None], EDGES)
+            for name in ("logaddexp", "logaddexp2", "xlogy.Tensor", "heaviside", "isclose")
+        ),
+        ("isclose", EDGES, EDGES * 1.1, 0.05, 0.2, True),
+        ("nan_to_num", EDGES.half(), 1.0, None, -2.0),
+        ("logit", X, 0.1),
+        ("float_power.Tensor_Tensor", X.abs(), WHOLE),
+        ("fake_quantize_per_tensor_affine_cachemask", X, 0.1, 3, 0, 15),
+        ("fake_quantize_per_channel_affine", X, STATS[3], WHOLE[0].int(), 1, -9, 9),
+    ],
+    "norms and counts": [
+        *((name, WHOLE.relu()) for name in ("count_nonzero", "aminmax", "trace")),
+        ("count_nonzero.dim_IntList", CUBE.relu(), [0, -1]),
+        ("aminmax", CUBE, 1, True),
+        ("argsort", X, 0, True),
+        ("prims.prod", CUBE, [0, 2]),
+        ("linalg_norm", CUBE),
+        ("linalg_norm", CUBE, 1, [1], True),
+        ("renorm", CUBE, 2, 1, 2.5),
+        ("cosine_similarity", CUBE, X[:1], 1),
+        ("_weight_norm_interface", CUBE, R(2, 1, 1), 0),
+        ("_weight_norm", CUBE, R(()), -1),
+    ],
+    "arrangements": [
+        *((name, [X, Y]) for name in ("hstack", "vstack", "column_stack")),
+        *((name, [ROW, ROW]) for name in ("hstack", "vstack", "column_stack")),
+        *((name, CUBE) for name in ("fliplr", "flipud", "alias_copy", "_shape_as_tensor")),
+        *(("rot90", CUBE, turns, [2, 0]) for turns in (1, 2, -1)),
+        *(("diag", x, -1) for x in (ROW, X)),
+        ("diag_embed", X, 1, 2, 0),
+        ("atleast_2d", R(())),
+        ("meshgrid", [ROW, BIAS]),
+        ("meshgrid.indexing", [ROW, BIAS, R(())], "xy"),
+        ("broadcast_tensors", [ROW, CUBE[:, :1], WHOLE]),
+        ("linalg_cross", X, Y[:, :1], 0),
+        ("tensor_split.sections", IMAGE, 3, 2),
+        ("channel_shuffle", GRAD, 2),
+        ("pixel_unshuffle", WIDE_GRAD, 2),
+        ("max_pool1d_with_indices", CUBE, [2], [1], [1]),
+        ("adaptive_max_pool1d", CUBE, [3]),
+        ("max_unpool2d", *F.max_pool2d_with_indices(IMAGE, 2), [5, 6]),
+        ("_int_mm", WHOLE.char(), WHOLE.T.char().contiguous() * 9),
+        ("permute_copy", CUBE, [2, 0, 1]),
+        ("slice_copy.Tensor", X, 1, 1, 3),
+        ("unbind_copy.int", X),
+        ("view_copy", X, [2, -1]),
     ],
 }
 
@@ -181,6 +268,8 @@ WHOLE_CASES = [
     ("einsum", "ba,bc", [X, Y]),
     ("einsum", "ijk->kj", [CUBE]),
     ("linspace", -1, 2.5, 8),
+    ("im2col", IMAGE, [2, 3], [2, 1], [1, 0], [1, 2]),
+    ("col2im", R(2, 12, 10), [5, 6], [2, 3], [2, 1], [1, 0], [1, 2]),
 ]
 
 ODDS = torch.full((4000,), 0.25)

@@ -30,7 +30,14 @@ public:
     return binary(isInt() ? "floordiv" : "div", other);
   }
 
+  /// `1 - x`.
+  Node complement() const { return (*this)("rsub.Scalar", 1); }
+
   Node to(DType dtype) const { return {*op, op->convert(*this, dtype)}; }
+  /// Integers become float32, as they do for `exp`.
+  Node floating() const {
+    return isFloating(dtype()) ? *this : to(DType::Float32);
+  }
   Node widened() const { return to(getComputeType(dtype())); }
 
   Tensor inspect() const { return op->inspect(*this); }
@@ -69,7 +76,8 @@ inline void addFormula(Registry &rules, StringRef names,
 }
 
 /// Registers `names` as other spellings of `target`, with the same operands.
-inline void addSpellings(Registry &rules, StringRef names, StringRef target) {
+inline void addSpellings(Registry &rules, StringRef names,
+                         const std::string &target) {
   rules.decompose(names, [=](Rewrite &op) { return op.forwardTo(target); });
 }
 
@@ -80,12 +88,19 @@ inline void addLoweringOf(Registry &rules, StringRef names, StringRef other) {
   });
 }
 
+/// A vector, shaped to broadcast along the channels of a tensor.
+Node perChannel(Node vector, int64_t rank);
+
 // One for each file here.
+void addActivationComposites(Registry &rules);
+void addArrangementComposites(Registry &rules);
 void addConvolutionComposites(Registry &rules);
 void addCreationComposites(Registry &rules);
 void addEinsumComposites(Registry &rules);
 void addElementwiseComposites(Registry &rules);
+void addGradientComposites(Registry &rules);
 void addLayerComposites(Registry &rules);
+void addLossComposites(Registry &rules);
 void addReductionComposites(Registry &rules);
 void addSequenceComposites(Registry &rules);
 void addShapeComposites(Registry &rules);

@@ -77,6 +77,14 @@ void addCreationComposites(Registry &rules) {
         .to(op.dtypeOr(DType::Int64));
   });
 
+  addFormula(rules, "_shape_as_tensor", [](Rewrite &op) {
+    return op.call("tensor", {get(op, "self").sizes(), DType::Int64});
+  });
+
+  addFormula(rules, "_cast_Float",
+             [](Rewrite &op) { return get(op, "self").to(DType::Float32); });
+  addFormula(rules, "_cast_Long",
+             [](Rewrite &op) { return get(op, "self").to(DType::Int64); });
   addSpellings(rules, "to.other", "type_as");
   addFormula(rules, "to.prim_Device to.prim_dtype to.prim_other cpu",
              [](Rewrite &op) {

@@ -7,7 +7,7 @@
 
 namespace mlir::linstock::torch {
 
-static Node perChannel(Node vector, int64_t rank) {
+Node perChannel(Node vector, int64_t rank) {
   if (rank < 2)
     refuse("its input needs a dimension of channels");
   Arguments sizes(rank - 1, 1);
@@ -134,6 +134,57 @@ static Value pixelShuffle(Rewrite &op) {
       "permute", Arguments{0, 3, 1, 4, 2})("reshape", sizes);
 }
 
+/// Pools a row as an image of one row.
+static Values poolAsImage(Rewrite &op, StringRef name, Arguments rest) {
+  rest.insert(rest.begin(), get(op, "self")("unsqueeze", -2));
+  Values results = op.callAll(name, rest);
+  for (Value &result : results)
+    result = Node(op, result)("squeeze.dim", -2);
+  return results;
+}
+
+static Values maxPoolRow(Rewrite &op) {
+  auto after = [&](int64_t first, StringRef name) {
+    return Arguments{first, op[name].integers(1)[0]};
+  };
+  return poolAsImage(
+      op, "max_pool2d_with_indices",
+      {after(1, "kernel_size"),
+       after(1, op["stride"].list().empty() ? "kernel_size" : "stride"),
+       after(0, "padding"), after(1, "dilation"), op.value("ceil_mode")});
+}
+
+static Value unpool(Rewrite &op) {
+  Node x = get(op, "self");
+  Arguments pooled = op.elements("output_size"), sizes = x.sizes();
+  int64_t count = std::ssize(pooled);
+  auto flat = [&](Node y) { return y("flatten.using_ints", -count); };
+  Node values = flat(x);
+  sizes.resize(sizes.size() - count, 0);
+  sizes.push_back(op.product(pooled));
+  return x("new_zeros", sizes)("scatter.src", -1, flat(get(op, "indices")),
+                               values)("unflatten.int", -1, pooled);
+}
+
+/// Gives the rounded values, and which of them were in range.
+static Values fakeQuantize(Rewrite &op) {
+  Node x = get(op, "self").widened();
+  auto read = [&](StringRef name) {
+    Node value = get(op, name);
+    value = op[name].tensor().isNumber ? value("scalar_tensor", DType::Float32)
+                                       : value.to(DType::Float32);
+    Arguments sizes(x.rank(), 1);
+    if (op.has("axis"))
+      sizes[x.inspect().wrap(op["axis"].integer())] = -1;
+    return value("view", sizes);
+  };
+  Node scale = read("scale"), zero = read("zero_point");
+  Node level = (x * scale("reciprocal"))("round") + zero;
+  Node kept = level("clamp", op.value("quant_min"), op.value("quant_max"));
+  return {((kept - zero) * scale).to(op.self().dtype),
+          kept("eq.Tensor", level)};
+}
+
 static Value withoutDropout(Rewrite &op) {
   if (op["train"].flag() && op["p"].real() != 0)
     refuse("it is in training mode", "call .eval() on the model first");
@@ -152,10 +203,26 @@ void addLayerComposites(Registry &rules) {
   addFormula(rules, "pixel_shuffle", pixelShuffle);
   addFormula(rules, "feature_dropout alpha_dropout feature_alpha_dropout",
              withoutDropout);
-  addFormula(rules, "adaptive_avg_pool1d", [](Rewrite &op) {
-    return get(op, "self")("unsqueeze", -2)(
-        "adaptive_avg_pool2d",
-        Arguments{1, op["output_size"].integers(1)[0]})("squeeze.dim", -2);
+  auto addAdaptive = [&](StringRef name, StringRef onImages) {
+    rules.decompose(name, [=](Rewrite &op) {
+      Argument sizes = Arguments{1, op["output_size"].integers(1)[0]};
+      return poolAsImage(op, onImages, Arguments(1, sizes));
+    });
+  };
+  addAdaptive("adaptive_avg_pool1d", "adaptive_avg_pool2d");
+  addAdaptive("adaptive_max_pool1d", "adaptive_max_pool2d");
+  rules.decompose("max_pool1d_with_indices", maxPoolRow);
+  addFormula(rules, "max_unpool2d max_unpool3d", unpool);
+  rules.decompose("fake_quantize_per_tensor_affine_cachemask "
+                  "fake_quantize_per_channel_affine_cachemask",
+                  fakeQuantize);
+  addFormula(rules,
+             "fake_quantize_per_tensor_affine fake_quantize_per_channel_affine "
+             "fake_quantize_per_tensor_affine.tensor_qparams",
+             [](Rewrite &op) { return fakeQuantize(op)[0]; });
+  addFormula(rules, "_int_mm", [](Rewrite &op) {
+    return get(op, "self")
+        .to(DType::Int32)("mm", get(op, "mat2").to(DType::Int32));
   });
   addSpellings(rules, "adaptive_avg_pool3d", "_adaptive_avg_pool3d");
   addSpellings(rules, "_embedding_bag _embedding_bag_forward_only",

@@ -1,4 +1,4 @@
-// Statistics, norms and losses.
+// Statistics and norms.
 
 #include "Conversion/TorchToCore/Composites/Composites.h"
 
@@ -44,46 +44,57 @@ static Value logSumExp(Rewrite &op) {
   return (total("log") + peak("view", total.sizes())).to(dtype);
 }
 
-enum Reduction : int64_t { None, Mean, Sum };
-
-static Value elementLoss(Rewrite &op, StringRef penalty) {
-  DType dtype = resultType({op.self(), op["target"].tensor()});
-  Node loss = (get(op, "self").to(dtype).widened() -
-               get(op, "target").to(dtype).widened())(penalty);
-  int64_t reduction = op["reduction"].integer();
-  return (reduction == None ? loss : loss(reduction == Mean ? "mean" : "sum"))
-      .to(dtype);
+/// `linalg.norm`, where it is the norm of a vector.
+static Value linalgNorm(Rewrite &op) {
+  if (op.has("ord") && op.reducedDims().size() != 1)
+    refuse("it is the norm of a matrix", "use linstock.fx.export_and_import");
+  return norm(op, "ord");
 }
 
-/// Gives the loss and the total weight.
-static Values negativeLogLikelihood(Rewrite &op, Node x) {
-  Node target = get(op, "target");
-  int64_t classes = x.rank() > 1 ? 1 : 0, reduction = op["reduction"].integer();
-  Node isIgnored = target("eq.Scalar", op.value("ignore_index"));
-  Node index = target("masked_fill.Scalar", isIgnored, 0).to(DType::Int64);
-  Node weight =
-      op.has("weight")
-          ? get(op, "weight").widened()("index.Tensor", Arguments{index})
-          : index("ones_like", x.dtype());
-  Node picked =
-      x("gather", classes, index("unsqueeze", classes))("squeeze.dim", classes);
-  Node loss = (picked("neg") * weight)("masked_fill.Scalar", isIgnored, 0);
-  Node total = weight("masked_fill.Scalar", isIgnored, 0)("sum");
-  if (reduction != None)
-    loss = reduction == Mean ? loss("sum") / total : loss("sum");
-  else if (x.rank() > 1)
-    total = total("zeros_like");
-  return {loss.to(op.self().dtype), total.to(op.self().dtype)};
+/// The norm of each slice along "dim", with the rank of `x`.
+static Node sliceNorms(Rewrite &op, Node x, const Argument &order) {
+  Dims others = x.inspect().allDims();
+  llvm::erase(others, x.inspect().wrap(op["dim"].integer()));
+  return others.empty()
+             ? x("abs")
+             : x("linalg_vector_norm", order, toArguments(others), true);
 }
 
-static Value crossEntropy(Rewrite &op) {
-  if (isFloating(op["target"].tensor().dtype) ||
-      op["label_smoothing"].real() != 0)
-    refuse("its targets must be class indices, without smoothing",
-           "use linstock.fx.export_and_import");
-  Node x = get(op, "self").widened();
-  return negativeLogLikelihood(op,
-                               x("log_softmax.int", x.rank() > 1 ? 1 : 0))[0];
+static Value renorm(Rewrite &op) {
+  Node x = get(op, "self").widened(), norms = sliceNorms(op, x, op.value("p"));
+  Node shrunk = x / (norms + 1e-7) * op.value("maxnorm");
+  return norms("gt.Scalar", op.value("maxnorm"))("where.self", shrunk, x)
+      .to(op.self().dtype);
+}
+
+static Values weightNorm(Rewrite &op) {
+  Node v = get(op, "v"), x = v.widened();
+  // -1 stands for no dimension.
+  Node norms = op["dim"].integer() == -1 ? x("linalg_vector_norm")
+                                         : sliceNorms(op, x, 2);
+  return {(x * (get(op, "g").widened() / norms)).to(v.dtype()), norms};
+}
+
+static Value cosineSimilarity(Rewrite &op) {
+  DType dtype = resultType({op["x1"].tensor(), op["x2"].tensor()});
+  Node a = get(op, "x1").widened(), b = get(op, "x2").widened();
+  Arguments sizes = (a * b).sizes(), dims{op.value("dim")};
+  auto unit = [&](Node x) {
+    x = x("broadcast_to", sizes);
+    return x /
+           x("linalg_vector_norm", 2, dims, true)("clamp_min", op.value("eps"));
+  };
+  return (unit(a) * unit(b))("sum.dim_IntList", dims).to(dtype);
+}
+
+static Value multiplyOver(Rewrite &op) {
+  Node x = get(op, "inp");
+  x = x.to(op["output_dtype"].dtypeOr(x.dtype()));
+  Dims dims = op.has("dims") ? op["dims"].integers() : x.inspect().allDims();
+  llvm::sort(dims, std::greater());
+  for (int64_t dim : dims)
+    x = x("prod.dim_int", dim, false, x.dtype());
+  return x;
 }
 
 void addReductionComposites(Registry &rules) {
@@ -112,16 +123,27 @@ void addReductionComposites(Registry &rules) {
   addFormula(rules, "linalg_vector_norm",
              [](Rewrite &op) { return norm(op, "ord"); });
   addFormula(rules, "logsumexp", logSumExp);
-  addFormula(rules, "mse_loss",
-             [](Rewrite &op) { return elementLoss(op, "square"); });
-  addFormula(rules, "l1_loss",
-             [](Rewrite &op) { return elementLoss(op, "abs"); });
-  rules.decompose("nll_loss_forward nll_loss2d_forward", [](Rewrite &op) {
-    return negativeLogLikelihood(op, get(op, "self").widened());
+  addFormula(rules, "linalg_norm", linalgNorm);
+  addFormula(rules, "renorm", renorm);
+  addFormula(rules, "cosine_similarity", cosineSimilarity);
+  rules.decompose("_weight_norm_interface", weightNorm);
+  addFormula(rules, "_weight_norm",
+             [](Rewrite &op) { return weightNorm(op)[0]; });
+  addFormula(rules, "prims.prod", multiplyOver);
+  addFormula(rules, "trace",
+             [](Rewrite &op) { return get(op, "self")("diagonal")("sum"); });
+  addFormula(rules, "count_nonzero count_nonzero.dim_IntList", [](Rewrite &op) {
+    return get(op, "self")("ne.Scalar", 0)("sum.dim_IntList",
+                                           toArguments(op.reducedDims()));
   });
-  addFormula(rules, "cross_entropy_loss", crossEntropy);
-  addFormula(rules, "nll_loss nll_loss_nd", [](Rewrite &op) {
-    return negativeLogLikelihood(op, get(op, "self").widened())[0];
+  rules.decompose("aminmax", [](Rewrite &op) -> Values {
+    Arguments operands{op.value("self"), toArguments(op.reducedDims()),
+                       op.keepsDims()};
+    return {op.call("amin", operands), op.call("amax", operands)};
+  });
+  addFormula(rules, "argsort argsort.stable", [](Rewrite &op) {
+    return op.callAll(
+        "sort", {op.value("self"), op.value("dim"), op.value("descending")})[1];
   });
 }
 

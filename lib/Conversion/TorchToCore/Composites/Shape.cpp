@@ -178,7 +178,34 @@ static void addViews(Registry &rules) {
   addSpellings(rules, "ravel prims.collapse", "flatten.using_ints");
   addSpellings(rules, "swapaxes swapdims", "transpose.int");
   addSpellings(rules, "prims.squeeze", "squeeze.dims");
-  addSpellings(rules, "prims.view_of prim.data lift_fresh", "alias");
+  addSpellings(rules, "prims.view_of prim.data data lift_fresh", "alias");
+
+  // Tensors are values, so a copy of a view is the view.
+  for (StringRef view : {"_reshape_alias",
+                         "alias",
+                         "detach",
+                         "diagonal",
+                         "expand",
+                         "narrow",
+                         "permute",
+                         "select.int",
+                         "slice.Tensor",
+                         "split.Tensor",
+                         "split_with_sizes",
+                         "squeeze",
+                         "squeeze.dim",
+                         "squeeze.dims",
+                         "t",
+                         "transpose.int",
+                         "unbind.int",
+                         "unfold",
+                         "unsqueeze",
+                         "view",
+                         "view.dtype"}) {
+    std::string copy = view.str();
+    copy.insert(view.split('.').first.size(), "_copy");
+    addSpellings(rules, copy, view.str());
+  }
 }
 
 void addShapeComposites(Registry &rules) {
