@@ -230,6 +230,17 @@ def test_a_written_buffer_is_an_argument_and_a_result():
     torch.testing.assert_close(executable(X, torch.ones(4)), (model(X), model.total))
 
 
+def undeclared_views(x):
+    y = x + 1
+    y.data.mul_(2)
+    product = torch.einsum("ij,kj->ik", y, x).relu_()
+    return y, product, torch.meshgrid(x[0], x[1], indexing="ij")[1]
+
+
+def test_views_that_no_schema_declares():
+    assert_script_matches(undeclared_views, (X,))
+
+
 def checked(x):
     assert x.dim() == 2, "it needs a matrix"
     if x.min() < -5:
@@ -273,6 +284,24 @@ def overlapping(x):
     return y
 
 
+def through_einsum(x):
+    y = x + 1
+    return torch.einsum("ij->ji", y).add_(1), y
+
+
+def under_a_grid(x):
+    y = x[0] + 1
+    grid = torch.meshgrid(y, x[1], indexing="ij")
+    y.add_(1)
+    return grid[0]
+
+
+def through_broadcast_tensors(x):
+    y = x + 1
+    torch.broadcast_tensors(x, y)[1].add_(1)
+    return y
+
+
 def growing_list(x):
     rows = [x]
     while rows[-1].sum() < 100:
@@ -292,6 +321,9 @@ def two_ranks(x):
         (maybe_the_same, "whether the two share memory"),
         (maybe_a_copy, "whether the two share memory"),
         (overlapping, r"\.add_\(1\).*elements may overlap"),
+        (through_einsum, "may be a view"),
+        (under_a_grid, "may be a view"),
+        (through_broadcast_tensors, "may be a view"),
         (growing_list, "value semantics.*list"),
         (two_ranks, "needs the rank.*depending on the path taken"),
         (lambda x: x, r"torch\.jit\.script failed"),

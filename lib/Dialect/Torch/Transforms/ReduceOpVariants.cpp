@@ -120,7 +120,8 @@ bool Reducer::reduceInPlace() {
 
 bool Reducer::reduce() {
   const Schema &schema = op.getSchema();
-  if (schema.isGeneric() || !getHiddenWrites(op).empty() ||
+  if (schema.isGeneric() || mayViewElements(op) ||
+      !getHiddenWrites(op).empty() ||
       !llvm::all_of(op->getOperands(), [&](Value x) { return canRead(x); }))
     return false;
   if (schema.writes())

@@ -12,19 +12,41 @@ static bool isDropout(StringRef name) {
   return name.ends_with("dropout") && name != "native_dropout";
 }
 
-/// These can return their operand, or a view of it, and don't declare that.
-static bool hidesView(StringRef name) {
+/// These return their operand or a reshaped view of it, and don't declare that.
+static bool hidesReshape(StringRef name) {
   return isDropout(name) ||
-         llvm::is_contained({"type_as", "_unsafe_view", "sum_to_size",
+         llvm::is_contained({"type_as", "data", "lift", "_unsafe_view",
                              "atleast_1d", "atleast_2d", "atleast_3d"},
+                            name);
+}
+
+/// These return their operand if there is nothing to do, and otherwise a copy.
+static bool mayCopy(StringRef name) {
+  return name.starts_with("_cast_") || name.starts_with("_autocast_") ||
+         llvm::is_contained({"sum_to_size", "conj_physical", "resolve_conj",
+                             "resolve_neg", "to_dense", "as_tensor"},
                             name);
 }
 
 bool mayBeView(AtenOp op) {
   const Schema &schema = op.getSchema();
+  StringRef name = op.getBaseName();
   return !schema.results.empty() && !schema.operands.empty() &&
          !schema.writes() && getContents(op->getOperand(0).getType()) &&
-         (schema.results[0].isAliased() || hidesView(op.getBaseName()));
+         (schema.results[0].isAliased() || hidesReshape(name) ||
+          mayCopy(name) || name.starts_with("unsafe_"));
+}
+
+bool mayViewElements(AtenOp op) {
+  StringRef name = op.getBaseName();
+  Value tensors = op.findOperand("tensors");
+  if (name == "einsum" || name == "cartesian_prod") {
+    auto list = dyn_cast_if_present<ListConstructOp>(
+        tensors ? tensors.getDefiningOp() : nullptr);
+    return !list || list.getElements().size() < 2;
+  }
+  return tensors && (name == "meshgrid" || name == "broadcast_tensors" ||
+                     name.starts_with("atleast_"));
 }
 
 static bool isDefault(AtenOp op, StringRef name) {
@@ -44,7 +66,7 @@ static bool keepsContiguity(AtenOp op) {
            (name == "select" ||
             getConstantAs<int64_t>(op.findOperand("step")) == 1);
   if (mayBeView(op))
-    return hidesView(name) ||
+    return hidesReshape(name) ||
            llvm::is_contained({"view", "view_as", "reshape", "reshape_as",
                                "flatten", "unflatten", "squeeze", "unsqueeze",
                                "alias", "detach", "to"},
@@ -100,7 +122,7 @@ Sharing getSharing(AtenOp op) {
           {"reshape", "reshape_as", "flatten", "ravel", "contiguous"}, name))
     return alwaysIf(isDefault(op, "memory_format") &&
                     isContiguous(source, seen));
-  return alwaysIf(name != "sum_to_size");
+  return alwaysIf(!mayCopy(name));
 }
 
 SmallVector<Value> getHiddenWrites(AtenOp op) {
@@ -165,7 +187,7 @@ void AliasGroups::visit(Operation *op) {
     const Schema &schema = aten.getSchema();
     if (mayBeView(aten))
       unite({op->getOperand(0), op->getResult(0)});
-    else if (schema.isGeneric())
+    else if (schema.isGeneric() || mayViewElements(aten))
       unite(all);
     else if (schema.writes())
       write(op->getResults());

@@ -11,6 +11,8 @@ namespace mlir::linstock::torch {
 
 /// Whether the op's results may share memory with its first operand.
 bool mayBeView(AtenOp op);
+/// Whether they may share it with the tensors in a list, as `meshgrid`'s do.
+bool mayViewElements(AtenOp op);
 
 enum class Sharing : uint8_t { Never, Always, Unknown };
 /// `reshape`, `to` and their kin are views only if they can be.

@@ -300,6 +300,12 @@ static std::string explain(Operation *op) {
            "on the model first";
   if (aten && aten.getSchema().writes())
     return "it writes in place, and has no form that returns a new value here";
+  auto views = [](Operation *user) {
+    return isa<AtenOp>(user) && mayViewElements(cast<AtenOp>(user));
+  };
+  if (views(op) || llvm::any_of(op->getUsers(), views))
+    return "a result may be a view of one of these tensors, and one of the "
+           "two is written; clone() it first";
   if (isa<SlotGetOp, SlotSetOp>(op))
     return "a module's attribute is written; only a buffer may be, in place";
   if (aten || isa<ListConstructOp, TupleConstructOp, DerefineOp>(op))
