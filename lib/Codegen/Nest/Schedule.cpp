@@ -173,6 +173,18 @@ static void readPanelsInStreams(Nest &nest) {
 
 void Scheduler::scheduleContraction(Program::Position nest,
                                     Contraction contraction) {
+  // Columns that are stored between rows, as a pixel shuffle's are, make no
+  // vector.
+  std::ranges::stable_partition(contraction.columns, [&](const SymInt &column) {
+    return llvm::any_of(nest->stores, [&](const Store &store) {
+      return llvm::any_of(store.access.indices, [&](const SymInt &index) {
+        return index.dependsOn(column) &&
+               llvm::any_of(contraction.rows, [&](const SymInt &row) {
+                 return index.dependsOn(row);
+               });
+      });
+    });
+  });
   nest->loops = llvm::to_vector<4>(llvm::concat<SymInt>(
       contraction.batch, contraction.rows, contraction.columns));
   layOutStores(*nest);

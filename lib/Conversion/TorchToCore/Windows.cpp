@@ -88,6 +88,49 @@ std::pair<Tensor, Tensor> maxAndIndex(const Tensor &input,
           where(key < 0, ~key, key)};
 }
 
+/// `x`, with zeros around dimension `dim`.
+static Tensor padAlong(const Tensor &x, int64_t dim, const SymInt &before,
+                       const SymInt &after) {
+  Shape low(x.rank() - dim, 0), high = low;
+  low[0] = before;
+  high[0] = after;
+  return pad(x, low, high, constant(*x.emitter, x.dtype, 0.0));
+}
+
+/// Overlaps windows along one dimension, whose elements and numbers lie along
+/// `element` and `number`. Cut into pieces of one stride, they add up shifted.
+static Tensor addShifted(const Tensor &parts, int64_t element, int64_t number,
+                         int64_t size, int64_t stride) {
+  int64_t pieces = llvm::divideCeilSigned(size, stride);
+  Tensor sum;
+  for (int64_t shift : llvm::seq(pieces)) {
+    int64_t length = std::min(stride, size - shift * stride);
+    Tensor piece = padAlong(slice(parts, element, shift * stride, length),
+                            element, 0, stride - length);
+    piece = padAlong(piece, number, shift, pieces - 1 - shift);
+    sum = shift ? sum + piece : piece;
+  }
+  Dims order = sum.allDims();
+  std::rotate(order.begin() + element, order.begin() + element + 1,
+              order.begin() + number + 1);
+  sum = permute(sum, order);
+  Shape shape = sum.shape;
+  shape[number - 1] *= stride;
+  shape.erase(shape.begin() + number);
+  return reshape(sum, shape);
+}
+
+/// Whether so few windows overlap that each can be a term of one sum.
+static bool overlapsLittle(const Windows &windows) {
+  constexpr int64_t kMaxTerms = 4;
+  return windows.isStatic() &&
+         llvm::all_of(llvm::seq(windows.sizes.size()), [&](size_t dim) {
+           return windows.dilations[dim] == 1 &&
+                  (windows.strides[dim] * kMaxTerms)
+                      .isAtLeast(windows.sizes[dim]);
+         });
+}
+
 Tensor overlapWindows(const Tensor &parts, const Windows &windows,
                       const Shape &padding, const Shape &sizes) {
   Emitter &emitter = *parts.emitter;
@@ -100,11 +143,21 @@ Tensor overlapWindows(const Tensor &parts, const Windows &windows,
     SymInt reach = (counts[dim] - 1) * windows.strides[dim] + windows.span(dim);
     shape.push_back(SymInt::max(reach, padding[dim] + size));
   }
-  Tensor sums =
-      scatter(zeros(emitter, shape, parts.dtype), first,
-              windowPositions(emitter, windows, counts), parts, Combiner::Sum);
-  for (int64_t dim : llvm::seq(std::ssize(sizes)))
-    sums = slice(sums, first + dim, padding[dim], sizes[dim]);
+  Tensor sums = parts;
+  if (!overlapsLittle(windows))
+    sums = scatter(zeros(emitter, shape, parts.dtype), first,
+                   windowPositions(emitter, windows, counts), parts,
+                   Combiner::Sum);
+  else
+    for (auto [size, stride] : llvm::zip(windows.sizes, windows.strides))
+      sums = addShifted(sums, first, first + std::ssize(sizes), size.estimate(),
+                        stride.estimate());
+  for (int64_t dim : llvm::seq(std::ssize(sizes))) {
+    // Output padding can reach past the last window.
+    SymInt missing = padding[dim] + sizes[dim] - sums.shape[first + dim];
+    sums = slice(padAlong(sums, first + dim, 0, SymInt::max(missing, 0)),
+                 first + dim, padding[dim], sizes[dim]);
+  }
   return sums;
 }
 

@@ -66,13 +66,17 @@ struct Convolution {
   }
 
   Tensor toFine(const Tensor &coarse, const Shape &sizes) const {
-    // The axes: batch, group, fine channel, window..., position..., coarse
-    // channel.
-    int64_t channel = 3 + 2 * rank;
-    Tensor parts = contract(splitGroups(coarse, 1, groups),
-                            followedBy({0, 1, channel}, 3 + rank, rank),
-                            splitGroups(filter, 0, groups),
-                            followedBy({1, channel, 2}, 3, rank), channel);
+    // The axes: batch, group, position..., window..., fine channel, coarse
+    // channel. With channels last, overlapping adds whole vectors.
+    int64_t channel = 2 + 2 * rank;
+    Tensor parts = contract(
+        splitGroups(coarse, 1, groups),
+        followedBy({0, 1, channel + 1}, 2, rank),
+        splitGroups(filter, 0, groups),
+        followedBy({1, channel + 1, channel}, 2 + rank, rank), channel + 1);
+    parts =
+        permute(parts, followedBy(followedBy({0, 1, channel}, 2 + rank, rank),
+                                  2, rank));
     return overlapWindows(mergeGroups(parts, 1), windows, padding, sizes);
   }
 
