@@ -171,10 +171,13 @@ static void blockContraction(Kernel &kernel, const Nest &nest,
                      activations > schedule.panels->bytes().estimate();
 
   // A block of panels stays in cache while the rows pass by. It need not
-  // outweigh them, and a small one is quicker to get started on.
+  // outweigh them, and a small one is quicker to get started on. That matters
+  // most when the rows are few, so a dynamic number is taken to be.
   SymInt panels = columns.ceilDiv(schedule.width);
-  int64_t block = countFitting(std::min(budget, rows.estimate() * depth),
-                               schedule.width * depth);
+  int64_t fewest = std::max(rows.estimate(/*typical=*/1), 2 * schedule.width);
+  int64_t block =
+      countFitting(std::min(budget, rows.constant().value_or(fewest) * depth),
+                   schedule.width * depth);
   if (dividesRows && schedule.panels->bytes().estimate() <= 2 * budget)
     block = panels.estimate();
   kernel.laneTilesPerBlock = evenOut(block, panels);
