@@ -5,24 +5,26 @@ import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from conformance import gaps, processes, report
+from conformance import gaps, processes, report, table
 from conformance.entries import DTYPES, ENTRIES, supports
 from conformance.results import Case, Outcome, Store
 from conformance.routes import ROUTES
 
 _ROOT = Path(__file__).parents[1]
+_PAGE = _ROOT / "docs/ops.md"
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev conformance",
         description="Compares Linstock with eager on PyTorch's OpInfo database. Results that this "
-        "build has already given are kept. A run of everything writes docs/ops.md.",
+        "build has already given are kept. A run of every entry updates its columns of "
+        "docs/ops.md.",
     )
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="entries to run, such as add or 'fft.*'")
     add("--dtype", action="append", choices=DTYPES, help="only this dtype; may be repeated")
-    add("--route", choices=ROUTES, default="native")
+    add("--route", action="append", choices=ROUTES, help="only this route; may be repeated")
     add("--jobs", type=int, default=os.cpu_count(), help="how many entries run at once")
     add("--sample", type=int, metavar="N", help="only a seeded choice of N entries")
     add("--failed", action="store_true", help="keep an earlier build's results, except failures")
@@ -40,16 +42,19 @@ def _select(options: argparse.Namespace) -> list[Case]:
     names = [n for n in ENTRIES if any(fnmatchcase(n, p) for p in options.names or ["*"])]
     if options.sample:
         names = random.Random(0).sample(names, min(options.sample, len(names)))
-    dtypes = options.dtype or DTYPES
     return [
-        Case(name, dtype) for name in names for dtype in dtypes if supports(ENTRIES[name], dtype)
+        Case(name, dtype, route)
+        for name in names
+        for dtype in options.dtype or DTYPES
+        for route in options.route or ROUTES
+        if supports(ENTRIES[name], dtype) and (options.dtype or dtype in ROUTES[route].dtypes)
     ]
 
 
 def main() -> int:
     options = _parse_arguments()
     cases = _select(options)
-    store = Store(options.output / f"{options.route}.jsonl")
+    store = Store(options.output / "results.jsonl")
 
     def is_settled(case: Case) -> bool:
         if options.failed:
@@ -57,7 +62,7 @@ def main() -> int:
         return store.is_current(case)
 
     pending = [case for case in cases if not is_settled(case)]
-    finished = processes.run(pending, ROUTES[options.route], options.jobs)
+    finished = processes.run(pending, options.jobs)
     for count, (case, result) in enumerate(finished, 1):
         store[case] = result
         if sys.stderr.isatty():
@@ -67,12 +72,12 @@ def main() -> int:
     surprises = [case for case in cases if not gaps.is_expected(case, results[case].outcome)]
     for case in surprises:
         outcome, detail, _ = results[case]
-        print(f"{case.entry}:{case.dtype}: {outcome}: {detail or 'take it out of gaps.py'}")
+        print(f"{':'.join(case)}: {outcome}: {detail or 'take it out of gaps.py'}")
     print(report.summary(results))
     if stale := sum(not store.is_current(case) for case in cases):
         print(f"{stale} of these results are from an earlier build.")
-    if not (options.names or options.dtype or options.sample):
-        (_ROOT / "docs/ops.md").write_text(report.page(results))
+    if not (options.names or options.sample):
+        _PAGE.write_text(report.page(table.read(_PAGE.read_text()) | results))
     return 1 if surprises else 0
 
 

@@ -1,4 +1,4 @@
-"""Checks one entry in one dtype."""
+"""Checks one entry in one dtype, on one route."""
 
 import dataclasses
 import functools
@@ -12,8 +12,9 @@ import torch
 from conformance.compare import WITHOUT_TIE_ORDER, find_difference
 from conformance.entries import ENTRIES, Sample, declared_tolerance, shuffled_samples
 from conformance.results import Case, Outcome, Result
-from conformance.routes import Route
+from conformance.routes import ROUTES, Route
 from linstock import CompileError
+from linstock._importer import ImportedProgram, import_program
 
 SAMPLES = {"f32": 5, "i64": 2, "bool": 2, "bf16": 2}
 
@@ -36,13 +37,46 @@ class _Program(torch.nn.Module):
         return tuple(x for sample in self.samples for x in sample.copy_tensors())
 
 
+class _Export:
+    """Exporting is most of what a check costs, so each route is given the same one."""
+
+    def __init__(self, samples: Sequence[Sample], is_dynamic: bool) -> None:
+        self.program, self._shapes = _Program(samples), None
+        if is_dynamic:
+            auto, inputs = torch.export.Dim.AUTO, self.program.inputs()
+            self._shapes = (
+                tuple({d: auto for d, size in enumerate(x.shape) if size > 1} for x in inputs),
+            )
+
+    def imported(self) -> ImportedProgram:
+        if isinstance(self._attempt, CompileError):
+            raise self._attempt
+        return self._attempt
+
+    @functools.cached_property
+    def _attempt(self) -> ImportedProgram | CompileError:
+        try:
+            return import_program(self.program, self.program.inputs(), None, self._shapes)
+        except CompileError as error:
+            return error
+
+    @functools.cached_property
+    def is_accepted_by_pytorch(self) -> bool:
+        return not isinstance(self._attempt, CompileError) or _succeeds(
+            lambda: torch.export.export(
+                self.program, self.program.inputs(), dynamic_shapes=self._shapes
+            )
+        )
+
+
 @dataclasses.dataclass(frozen=True)
 class _Checker:
     route: Route
     tolerance: tuple[float, float]
+    export: Callable[[tuple[Sample, ...], bool], _Export]
 
     def static(self, samples: Sequence[Sample]) -> Result:
-        result = self._check(_Program(samples), None)
+        result = self._check(samples, is_dynamic=False)
         if result.outcome == Outcome.PASS or len(samples) == 1:
             return result
         # One sample's refusal must not hide another's wrong answer.
@@ -50,29 +84,21 @@ class _Checker:
         return _worst([alone, result]) if result.outcome >= Outcome.WRONG else alone
 
     def dynamic(self, sample: Sample) -> Result:
-        auto = torch.export.Dim.AUTO
-        shapes = [{d: auto for d, size in enumerate(x.shape) if size > 1} for x in sample.tensors]
-        result = self._check(_Program([sample]), (tuple(shapes),))
+        result = self._check([sample], is_dynamic=True)
         return result._replace(detail=result.detail and f"dynamic {result.detail}")
 
-    def _check(self, program: _Program, dynamic_shapes: Any) -> Result:
-        first = program.samples[0]
+    def _check(self, samples: Sequence[Sample], is_dynamic: bool) -> Result:
+        first, export = samples[0], self.export(tuple(samples), is_dynamic)
         try:
-            compiled = self.route(program, program.inputs(), dynamic_shapes)
-            result = self._run(compiled, program)
-            if dynamic_shapes and result.outcome == Outcome.PASS:
+            compiled = self.route.build(export.imported())
+            result = self._run(compiled, export.program)
+            if is_dynamic and result.outcome == Outcome.PASS:
                 return self._run_smaller(compiled, first)
             return result
         except CompileError as error:
-            is_exported = _succeeds(
-                lambda: torch.export.export(
-                    program, program.inputs(), dynamic_shapes=dynamic_shapes
-                )
-            )
             why = str(error).partition("\n")[0].split("cannot compile ")[-1]
-            return Result(
-                Outcome.REFUSED if is_exported else Outcome.NOT_EXPORTED, f"{first}: {why}"
-            )
+            outcome = Outcome.REFUSED if export.is_accepted_by_pytorch else Outcome.NOT_EXPORTED
+            return Result(outcome, f"{first}: {why}")
         except Exception:
             return Result(Outcome.CRASH, f"{first}: {traceback.format_exc(-2)}")
 
@@ -104,15 +130,20 @@ class _Checker:
         return Result(Outcome.PASS)
 
 
-def check(case: Case, route: Route) -> Result:
-    entry = ENTRIES[case.entry]
-    valid = filter(_eager_accepts, shuffled_samples(entry, case.dtype))
-    samples = list(itertools.islice(valid, SAMPLES[case.dtype]))
+@functools.lru_cache(maxsize=1)
+def _shared_by_routes(name: str, dtype: str) -> tuple[list[Sample], Callable[..., _Export]]:
+    valid = filter(_eager_accepts, shuffled_samples(ENTRIES[name], dtype))
+    return list(itertools.islice(valid, SAMPLES[dtype])), functools.cache(_Export)
+
+
+def check(case: Case) -> Result:
+    route = ROUTES[case.route]
+    samples, export = _shared_by_routes(case.entry, case.dtype)
     if not samples:
         return Result(Outcome.NOT_EXPORTED, "eager runs no sample on the CPU")
-    checker = _Checker(route, declared_tolerance(entry, case.dtype))
+    checker = _Checker(route, declared_tolerance(ENTRIES[case.entry], case.dtype), export)
     result = checker.static(samples)
-    if case.dtype != "f32" or result.outcome != Outcome.PASS:
+    if case.dtype != "f32" or not route.has_dynamic_sizes or result.outcome != Outcome.PASS:
         return result
     for sample in sorted(filter(_resizable_dims, samples), key=_resizable_dims, reverse=True):
         if (dynamic := checker.dynamic(sample)).outcome != Outcome.NOT_EXPORTED:

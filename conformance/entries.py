@@ -22,7 +22,7 @@ _READS_UNCHECKED = {"_segment_reduce.offsets"}
 vars(database)["wrapper_set_seed"] = lambda op, *args, **kwargs: op(*args, **kwargs)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Sample:
     """A call of an entry. Its tensors are a program's inputs, and the rest are constants."""
 

@@ -3,6 +3,7 @@
 from fnmatch import fnmatchcase
 
 from conformance.results import Case, Outcome
+from conformance.routes import ROUTES
 
 # Outside the project's scope for now: these may pass or be refused, and no share counts them.
 MAY_BE_REFUSED = {
@@ -25,9 +26,12 @@ GAPS = {
     "It reads storage outside its operand": "as_strided.partial_views",
     "Its result is complex32": "chalf",
     "Its result is uint64": "hash_tensor",
-    "With dynamic sizes, PyTorch fails to make it functional": "resize_:f32",
     "It exposes the order of storage, and has no rule": "resize_as_",
 }
+WITH_DYNAMIC_SIZES = {"With dynamic sizes, PyTorch fails to make it functional": "resize_:f32"}
+
+# What a route refuses besides.
+OF_ROUTE: dict[str, dict[str, str]] = {}
 
 
 def _find_reason(case: Case, reasons: dict[str, str]) -> str | None:
@@ -47,4 +51,7 @@ def is_expected(case: Case, outcome: Outcome) -> bool:
         return True
     if may_be_refused(case):
         return outcome in (Outcome.PASS, Outcome.REFUSED)
-    return outcome == (Outcome.REFUSED if _find_reason(case, GAPS) else Outcome.PASS)
+    reasons = GAPS | OF_ROUTE.get(case.route, {})
+    if ROUTES[case.route].has_dynamic_sizes:
+        reasons |= WITH_DYNAMIC_SIZES
+    return outcome == (Outcome.REFUSED if _find_reason(case, reasons) else Outcome.PASS)

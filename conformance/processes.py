@@ -5,23 +5,32 @@ import itertools
 import multiprocessing
 import os
 import signal
+import tempfile
 from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 import torch
 
+import linstock
 from conformance.check import check
 from conformance.results import Case, Outcome, Result
-from conformance.routes import Route
+from conformance.routes import ROUTES
 
 _SECONDS_PER_CASE = 300
 
 
-def run(cases: Sequence[Case], route: Route, jobs: int) -> Iterator[tuple[Case, Result]]:
-    """Gives each result as it arrives. An entry's cases must be adjacent."""
-    if cases:
-        _warm_up(route)
+def run(cases: Sequence[Case], jobs: int) -> Iterator[tuple[Case, Result]]:
+    """Gives each result as it arrives. An entry's cases must be adjacent, in order of dtype."""
+    # Routes that come to the same kernels share their machine code.
+    with tempfile.TemporaryDirectory(prefix="linstock-") as cache:
+        os.environ["LINSTOCK_CACHE"] = cache
+        if cases:
+            _warm_up({case.route for case in cases})
+        yield from _fork_each_entry(cases, jobs)
+
+
+def _fork_each_entry(cases: Sequence[Case], jobs: int) -> Iterator[tuple[Case, Result]]:
     waiting = [list(group) for _, group in itertools.groupby(cases, lambda case: case.entry)]
     running: dict[Connection, tuple[BaseProcess, list[Case]]] = {}
     while waiting or running:
@@ -29,7 +38,7 @@ def run(cases: Sequence[Case], route: Route, jobs: int) -> Iterator[tuple[Case, 
             left = waiting.pop(0)
             reader, writer = multiprocessing.Pipe(duplex=False)
             process: BaseProcess = multiprocessing.get_context("fork").Process(
-                target=_work, args=(left, route, writer), daemon=True
+                target=_work, args=(left, writer), daemon=True
             )
             process.start()
             writer.close()
@@ -49,21 +58,23 @@ def run(cases: Sequence[Case], route: Route, jobs: int) -> Iterator[tuple[Case, 
                     waiting.insert(0, left)
 
 
-def _warm_up(route: Route) -> None:
+def _warm_up(routes: set[str]) -> None:
     """Pays once for PyTorch's lazy imports and tables, and starts no thread."""
-    os.environ["LINSTOCK_CACHE"] = "off"
     torch.set_num_threads(1)
-    route(torch.nn.Softsign(), (torch.ones(2),), None)
-    route(torch.nn.ELU(inplace=True), (torch.ones(2),), ({0: torch.export.Dim.AUTO},))
+    for route in routes:
+        ROUTES[route].prepare()
+    x, dynamic = torch.ones(2), ({0: torch.export.Dim.AUTO},)
+    linstock.compile(torch.nn.Softsign(), (x,), threads=1)
+    linstock.compile(torch.nn.ELU(inplace=True), (x,), dynamic_shapes=dynamic, threads=1)
     gc.freeze()  # Or else each child's collector would copy every page.
 
 
-def _work(cases: Sequence[Case], route: Route, results: Connection) -> None:
+def _work(cases: Sequence[Case], results: Connection) -> None:
     # Export prints whole graphs when it fails.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     for case in cases:
         signal.alarm(_SECONDS_PER_CASE)
-        results.send(check(case, route))
+        results.send(check(case))
 
 
 def _describe_exit(code: int) -> str:

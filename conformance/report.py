@@ -1,16 +1,17 @@
 """Writes docs/ops.md."""
 
-import collections
+import itertools
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 
-from conformance import gaps
+from conformance import gaps, table
 from conformance.check import SAMPLES
 from conformance.compare import ROUNDING_ALLOWANCE, WITHOUT_TIE_ORDER
 from conformance.entries import DTYPES, ENTRIES
 from conformance.results import Case, Outcome, Result
+from conformance.routes import ROUTES
 from linstock import _native
 
 _METHOD = f"""
@@ -18,6 +19,8 @@ _METHOD = f"""
   {SAMPLES["i64"]} in each other dtype, or on all if it has fewer. Its worst sample counts.
 - One f32 sample is also compiled with every size above 1 as `Dim.AUTO`. It is then called at a
   smaller size too, if eager and export's guards allow one.
+- Linalg is printed, parsed again, and compiled to native code. StableHLO is printed, verified by
+  jaxlib and run by XLA.
 - A sample that plain `torch.export.export` rejects is left out. An entry is *not exported* if that
   leaves none. *Refused* means a `CompileError`; any other error, signal or time-out is a *crash*.
 - Results, and inputs after the call, must have eager's structure, dtypes, shapes and values.
@@ -30,50 +33,60 @@ _METHOD = f"""
 
 
 def summary(results: Mapping[Case, Result]) -> str:
-    """The counts and shares of each dtype, as a table."""
+    """The counts and shares of each route and dtype, as a table."""
+    failures = [outcome for outcome in Outcome if outcome != Outcome.PASS]
     rows = []
-    for dtype in DTYPES:
-        outcomes = {case: r.outcome for case, r in results.items() if case.dtype == dtype}
+    for route, dtype in itertools.product(ROUTES, DTYPES):
+        own = {c: r.outcome for c, r in results.items() if (c.route, c.dtype) == (route, dtype)}
+        if not own:
+            continue
         required = [
             outcome
-            for case, outcome in outcomes.items()
+            for case, outcome in own.items()
             if outcome != Outcome.NOT_EXPORTED and not gaps.may_be_refused(case)
         ]
-        every = list(outcomes.values())
-        others = [str(every.count(outcome)) for outcome in Outcome if outcome != Outcome.PASS]
-        rows.append([dtype, _share(required), _share(every), *others])
-    names = [str(outcome).capitalize() for outcome in Outcome if outcome != Outcome.PASS]
-    return _table(["Dtype", "Pass, of those in scope", "Pass, of all", *names], rows)
+        native = {case: results.get(case._replace(route="native")) for case in own}
+        possible = [own[case] for case, r in native.items() if r and r.outcome == Outcome.PASS]
+        every = list(own.values())
+        shares = map(_share, [required, every, possible if route != "native" else []])
+        counts = (str(every.count(outcome)) for outcome in failures)
+        rows.append([ROUTES[route].title, dtype, *shares, *counts])
+    shares_of = [f"Pass, of {which}" for which in ("those in scope", "all", "native's passes")]
+    names = [str(outcome).capitalize() for outcome in failures]
+    return table.markdown(["Route", "Dtype", *shares_of, *names], rows)
 
 
 def page(results: Mapping[Case, Result]) -> str:
-    passing = {case.entry for case, r in results.items() if r.outcome == Outcome.PASS}
-    failing = {case.entry for case, r in results.items() if r.outcome != Outcome.PASS}
-    resized = sum(result.resized for result in results.values())
-    alike = collections.defaultdict(list)
-    for entry in sorted(passing | failing):
-        cases = [Case(entry, dtype) for dtype in DTYPES]
-        alike[tuple(str(results[c].outcome) if c in results else "" for c in cases)].append(entry)
-    rows = sorted(alike.items(), key=lambda row: (row[1][0] in failing, -len(row[1])))
+    results = {
+        case: results[case]
+        for route, dtype in table.columns(results).values()
+        for entry in ENTRIES
+        if (case := Case(entry, dtype, route)) in results
+    }
     rules = {name.split(".")[1] for name in _native.ops_with_rules() if name.startswith("aten.")}
     sections = [
         "# Operators",
         _wrap(
-            f"`./dev conformance` writes this page. It compares native code with eager on the "
-            f"{len(ENTRIES)} entries of the OpInfo database of PyTorch "
-            f"{torch.__version__.partition('+')[0]}. Of those, {len(passing - failing)} pass in "
-            f"each dtype below that they support on the CPU, and {resized} ran at a second size. "
-            "An entry is *in scope* if `torch.export` accepts it, unless it is of a kind that may "
-            "be refused."
+            f"`./dev conformance` writes this page. It compares native code, and each other route, "
+            f"with eager on the {len(ENTRIES)} entries of the OpInfo database of PyTorch "
+            f"{torch.__version__.partition('+')[0]}. An entry is *in scope* if `torch.export` "
+            "accepts it, unless it is of a kind that may be refused."
         ),
         summary(results),
         "## Known gaps",
-        _reasons(gaps.GAPS),
+        _reasons(gaps.GAPS | gaps.WITH_DYNAMIC_SIZES),
         "These kinds may be refused:",
         _reasons(gaps.MAY_BE_REFUSED),
+        *(
+            f"{ROUTES[route].title} also refuses:\n\n{_reasons(reasons)}"
+            for route, reasons in gaps.OF_ROUTE.items()
+        ),
         "## Every entry",
-        "A cell is empty if PyTorch does not support that dtype on the CPU.",
-        _table([*DTYPES, "Entries"], ([*cells, _code(names)] for cells, names in rows)),
+        _wrap(
+            "A cell is empty if PyTorch does not support that dtype on the CPU. A + marks an entry "
+            "that also ran at a second size."
+        ),
+        table.write(results),
         "## Method",
         _METHOD.strip(),
         "## Operators in IR files",
@@ -81,7 +94,7 @@ def page(results: Mapping[Case, Result]) -> str:
             "A program that comes through Python also has PyTorch's decompositions. An IR file has "
             "only the compiler's own rules, which cover overloads of these `aten` operators:"
         ),
-        _wrap(_code(sorted(rules))),
+        _wrap(table.code(sorted(rules))),
     ]
     return "\n\n".join(sections) + "\n"
 
@@ -93,17 +106,9 @@ def _share(outcomes: Sequence[Outcome]) -> str:
 
 def _reasons(reasons: Mapping[str, str]) -> str:
     return "\n".join(
-        _wrap(f"- {why}: {_code(names.split())}", "  ") for why, names in reasons.items()
+        _wrap(f"- {why}: {table.code(names.split())}", "  ") for why, names in reasons.items()
     )
-
-
-def _code(names: Iterable[str]) -> str:
-    return ", ".join(f"`{name}`" for name in names)
 
 
 def _wrap(text: str, indent: str = "") -> str:
     return textwrap.fill(text, 100, subsequent_indent=indent, break_on_hyphens=False)
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])

@@ -34,6 +34,7 @@ class Result(NamedTuple):
 class Case(NamedTuple):
     entry: str
     dtype: str
+    route: str = "native"
 
 
 def _fingerprint() -> str:
@@ -59,9 +60,9 @@ class Store:
         self._fingerprint = _fingerprint()
         self._results: dict[Case, tuple[Result, str]] = {}
         for line in path.read_text().splitlines():
-            entry, dtype, outcome, detail, resized, fingerprint = json.loads(line)
+            *case, outcome, detail, resized, fingerprint = json.loads(line)
             result = Result(Outcome[outcome], detail, resized)
-            self._results[Case(entry, dtype)] = result, fingerprint
+            self._results[Case(*case)] = result, fingerprint
 
     def __contains__(self, case: Case) -> bool:
         return case in self._results

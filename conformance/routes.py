@@ -1,32 +1,47 @@
-"""The ways from a PyTorch program to something that runs. Each is a column of the report."""
+"""The ways from an imported program to something that runs. Each has columns in the report."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+import dataclasses
+import importlib
+from collections.abc import Callable
+from typing import Any
 
-import torch
-
-import linstock
+from linstock import Executable, Module, _native
 from linstock._convention import ModelConvention
-from linstock._importer import import_program
-
-Route: TypeAlias = Callable[[torch.nn.Module, Sequence[torch.Tensor], Any], Callable[..., Any]]
-"""From a model, its arguments and its dynamic shapes to a callable. May raise `CompileError`."""
+from linstock._importer import ImportedProgram
 
 
-def _native(
-    model: torch.nn.Module, args: Sequence[torch.Tensor], dynamic_shapes: Any
-) -> Callable[..., Any]:
-    return linstock.compile(model, args, dynamic_shapes=dynamic_shapes, threads=1)
+@dataclasses.dataclass(frozen=True)
+class Route:
+    title: str
+    build: Callable[[ImportedProgram], Callable[..., Any]]
+    """May raise `CompileError`. Other routes are given the same program."""
+    dtypes: tuple[str, ...] = ("f32",)
+    """Those that the report has."""
+    has_dynamic_sizes: bool = True
+    prepare: Callable[[], object] = lambda: None
+    """Runs once, before any process is forked, so it must start no thread."""
 
 
-def _stablehlo(
-    model: torch.nn.Module, args: Sequence[torch.Tensor], dynamic_shapes: Any
-) -> Callable[..., Any]:
+def _compile(program: ImportedProgram, module: Module | None = None) -> Executable:
+    return Executable(module or program.module, "cpu", 1, ModelConvention(program), program.buffers)
+
+
+def _through_text(program: ImportedProgram, output: str) -> Executable:
+    text = str(program.module._lowered(output))
+    return _compile(program, Module(_native.Module.parse(text, {})))
+
+
+def _through_xla(program: ImportedProgram) -> Callable[..., Any]:
     from linstock._xla.executable import XlaExecutable
 
-    program = import_program(model, args, None, dynamic_shapes)
     text = str(program.module._lowered("stablehlo"))
     return XlaExecutable(text, ModelConvention(program), program.buffers)
 
 
-ROUTES: dict[str, Route] = {"native": _native, "stablehlo": _stablehlo}
+ROUTES = {
+    "native": Route("Native", _compile, dtypes=("f32", "i64", "bool", "bf16")),
+    "linalg": Route("Linalg", lambda program: _through_text(program, "linalg-on-tensors")),
+    "stablehlo": Route(
+        "StableHLO", _through_xla, prepare=lambda: importlib.import_module("linstock.xla")
+    ),
+}

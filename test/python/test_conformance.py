@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from conformance import gaps
+from conformance import gaps, table
 from conformance.compare import WITHOUT_TIE_ORDER, find_difference
 from conformance.results import Case, Outcome, Result, Store
 
@@ -19,31 +19,42 @@ def run_python(*arguments):
 def test_a_seeded_sample_conforms(tmp_path):
     run = run_python("-m", "conformance", "--sample=10", "--output", tmp_path)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert '"PASS"' in (tmp_path / "native.jsonl").read_text()
+    assert '"PASS"' in (tmp_path / "results.jsonl").read_text()
 
 
 FAULTY_ROUTE = """
 import os, signal, torch, linstock
 from conformance import processes
 from conformance.results import Case
+from conformance.routes import ROUTES, Route
 
-def route(model, args, dynamic_shapes):
-    if args[0].dtype == torch.int64:
+def build(program):
+    dtypes = str(program.module)
+    if '"int64"' in dtypes:
         os.kill(os.getpid(), signal.SIGKILL)
-    if args[0].dtype == torch.bool:
+    if '"bool"' in dtypes:
         raise linstock.CompileError("no")
-    if args[0].dtype == torch.bfloat16:
-        return lambda *inputs: [x + 1 for x in model(*inputs)]
-    return model
+    return lambda *inputs: [x.sign() + ('"bfloat16"' in dtypes) for x in inputs]
 
-cases = [Case("sign", dtype) for dtype in ("f32", "i64", "bool", "bf16")]
-print(*(result.outcome for _, result in processes.run(cases, route, jobs=1)), sep=", ")
+ROUTES["faulty"] = Route("Faulty", build)
+cases = [Case("sign", dtype, "faulty") for dtype in ("f32", "i64", "bool", "bf16")]
+print(*(result.outcome for _, result in processes.run(cases, jobs=1)), sep=", ")
 """
 
 
 def test_each_kind_of_fault_is_recorded():
     run = run_python("-c", FAULTY_ROUTE)
     assert run.stdout == "pass, crash, refused, wrong\n", run.stderr
+
+
+def test_the_table_is_read_as_it_was_written():
+    results = {
+        Case("add", "f32"): Result(Outcome.PASS, resized=True),
+        Case("fft.fft", "f32"): Result(Outcome.PASS, resized=True),
+        Case("svd", "i64"): Result(Outcome.NOT_EXPORTED),
+        Case("svd", "f32", "stablehlo"): Result(Outcome.REFUSED),
+    }
+    assert table.read(f"# Title\n\n{table.write(results)}\n\n| other | table |\n") == results
 
 
 @pytest.mark.parametrize(
