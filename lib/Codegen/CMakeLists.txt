@@ -3,6 +3,7 @@ linstock_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Codegen)
 linstock_sources(
   Emit/ArenaPlan.cpp
   Emit/ExprEmitter.cpp
+  Emit/Fingerprint.cpp
   Emit/FunctionEmitter.cpp
   Emit/KernelEmitter.cpp
   Emit/MemoryEmitter.cpp

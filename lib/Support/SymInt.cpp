@@ -131,7 +131,9 @@ void SymInt::add(Term term) {
 //===----------------------------------------------------------------------===//
 
 SymInt operator+(const SymInt &a, const SymInt &b) {
-  SymInt sum = a;
+  SymInt sum;
+  sum.terms.reserve(a.terms.size() + b.terms.size());
+  sum.terms = a.terms;
   for (const SymInt::Term &term : b.terms)
     sum.add(term);
   return sum;
@@ -360,6 +362,8 @@ bool SymInt::dependsOn(const SymInt &variable) const {
 }
 
 std::optional<SymInt> SymInt::strideOf(const SymInt &variable) const {
+  if (!dependsOn(variable))
+    return 0;
   auto [stride, rest] = divide(variable);
   if (stride.dependsOn(variable) || rest.dependsOn(variable))
     return std::nullopt;
@@ -397,7 +401,8 @@ SymInt SymInt::substitute(function_ref<SymInt(const SymInt &)> replace) const {
       SymInt b = atom->rhs.substitute(replace);
       product *= atom->kind == Atom::Minimum ? min(a, b) : a.floorDiv(b);
     }
-    sum += product;
+    for (Term &part : product.terms)
+      sum.add(std::move(part));
   }
   return sum;
 }

@@ -55,3 +55,15 @@ def test_tied_weights_are_stored_once():
     tokens = torch.tensor([0, 17, 1002])
     executable = assert_matches_eager(model, tokens)
     assert executable.profile(tokens).weight_bytes < 1.2 * model[1].weight.nbytes
+
+
+def test_kernels_are_shared_only_if_they_are_alike():
+    def model(a, b, c):
+        # After the first, each differs in one thing: buffers, sharing, a constant, an op, an index.
+        rows = [a - b * 2, c - a * 2, a - a * 2, a - b * 3, a + b * 2, a - b.T * 2]
+        return [row.sum(1) for row in rows]
+
+    arguments = [torch.randn(9, 9) for _ in range(3)]
+    executable = assert_matches_eager(model, *arguments)
+    names = [kernel.name for kernel in executable.profile(*arguments).kernels]
+    assert (len(names), len(set(names))) == (6, 5)

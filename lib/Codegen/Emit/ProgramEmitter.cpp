@@ -1,6 +1,7 @@
 #include "Codegen/Emit/ProgramEmitter.h"
 
 #include "Codegen/Emit/ExprEmitter.h"
+#include "Codegen/Emit/Fingerprint.h"
 #include "Codegen/Emit/KernelEmitter.h"
 #include "Codegen/Emit/MemoryEmitter.h"
 #include "Dialect/Tile/TileOps.h"
@@ -25,6 +26,7 @@ public:
 private:
   void bindWeights(FunctionEmitter &entry);
   func::FuncOp keepOne(func::FuncOp kernel);
+  EmittedKernel emitOnce(const Kernel &kernel);
   void emitResults(FunctionEmitter &entry);
   void emitLaunches(FunctionEmitter &entry, ArrayRef<Kernel> kernels);
 
@@ -34,6 +36,8 @@ private:
   const Target &target;
   llvm::MapVector<const Buffer *, int64_t> weightOffsets;
   DenseMap<llvm::hash_code, SmallVector<func::FuncOp, 1>> distinctKernels;
+  std::map<Fingerprint, EmittedKernel> emittedKernels;
+  Indices counterNames;
   unsigned kernelCount = 0;
 };
 
@@ -125,6 +129,23 @@ func::FuncOp ProgramEmitter::keepOne(func::FuncOp kernel) {
   return distinctKernels[hash].emplace_back(kernel);
 }
 
+/// A kernel that is like an earlier one is not even emitted.
+EmittedKernel ProgramEmitter::emitOnce(const Kernel &kernel) {
+  std::string name = (describe(kernel) + "_" + Twine(kernelCount++)).str();
+  Fingerprint print(kernel, counterNames);
+  auto known = emittedKernels.find(print);
+  if (known == emittedKernels.end()) {
+    EmittedKernel emitted = emitKernel(builder, kernel, name, target);
+    emitted.function = keepOne(emitted.function);
+    return emittedKernels[std::move(print)] = emitted;
+  }
+  EmittedKernel emitted = known->second;
+  for (FunctionEmitter::Capture &capture : emitted.arguments)
+    if (auto *buffer = std::get_if<const Buffer *>(&capture))
+      *buffer = print.counterpart(*buffer, known->first);
+  return emitted;
+}
+
 static Value evaluate(FunctionEmitter &entry, const Expr &scalar) {
   Walker([&](const Node &node) { emitVariable(entry, node.access.buffer); })(
       scalar);
@@ -180,9 +201,7 @@ void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
                                   ArrayRef<Kernel> kernels) {
   emitArena(entry, kernels);
   for (const Kernel &kernel : kernels) {
-    std::string name = (describe(kernel) + "_" + Twine(kernelCount++)).str();
-    EmittedKernel emitted = emitKernel(builder, kernel, name, target);
-    emitted.function = keepOne(emitted.function);
+    EmittedKernel emitted = emitOnce(kernel);
     entry.builder.setLoc(kernel.loc());
     OpBuilder::InsertionGuard restore(entry.builder);
     SmallVector<Value> operands;

@@ -1,0 +1,109 @@
+// Each struct is taken apart whole, so that a field can't be added to it and
+// forgotten here.
+
+#include "Codegen/Emit/Fingerprint.h"
+
+namespace mlir::linstock::codegen {
+
+template <typename Range>
+void Fingerprint::addEach(const Range &range) {
+  add(std::ssize(range));
+  for (const auto &element : range)
+    add(element);
+}
+
+template <typename... Fields>
+void Fingerprint::addAll(const Fields &...fields) {
+  auto addOne = [&](const auto &field) {
+    if constexpr (requires { field.begin(); })
+      addEach(field);
+    else
+      add(field);
+  };
+  (addOne(fields), ...);
+}
+
+void Fingerprint::add(const Buffer *buffer) {
+  int64_t seen = llvm::find(buffers, buffer) - buffers.begin();
+  add(buffer ? seen : -1);
+  if (!buffer || seen < std::ssize(buffers))
+    return;
+  buffers.push_back(buffer);
+  const auto &[type, shape, home, position, isConstant, order, gap] = *buffer;
+  addAll(type.getAsOpaquePointer(), shape, home == Buffer::Home::Scratch,
+         isConstant, order.value(), gap);
+}
+
+void Fingerprint::add(const Access &access) {
+  const auto &[buffer, at, computed] = access;
+  addAll(buffer, at, computed);
+}
+
+void Fingerprint::add(const Expr &expr) {
+  auto [entry, isNew] = nodes.try_emplace(expr.get(), nodes.size());
+  add(expr ? entry->second : -1);
+  if (!expr || !isNew)
+    return;
+  const auto &[kind, type, operands, access, guards, index, name, attributes,
+               position] = *expr;
+  addAll(static_cast<int64_t>(kind), type.getAsOpaquePointer(), operands,
+         access, guards, index, name ? name->getAsOpaquePointer() : nullptr,
+         attributes.getAsOpaquePointer(), position);
+}
+
+void Fingerprint::add(const Accumulator &accumulator) {
+  const auto &[init, next] = accumulator;
+  addAll(init, next);
+}
+
+void Fingerprint::add(const Store &store) {
+  const auto &[access, value, everyStep, guards] = store;
+  addAll(access, value, everyStep, guards);
+}
+
+void Fingerprint::add(const Check &check) {
+  const auto &[condition, status, message, everyStep] = check;
+  addAll(condition, status, message.getAsOpaquePointer(), everyStep);
+}
+
+/// The kernel's rows have taken the place of the schedule's.
+void Fingerprint::add(const Schedule &schedule) {
+  const auto &[lane, width, height, panels, rows, streamsPanels] = schedule;
+  addAll(lane.value_or(0), width, height, panels, streamsPanels);
+}
+
+/// The entry function sees to `enabledBy` and `boundary`.
+void Fingerprint::add(const Nest &nest) {
+  const auto &[loc, loops, serial, accumulators, stores, checks, overwrites,
+               enabledBy, padsOperand, schedule, boundary] = nest;
+  addAll(loops, serial, extentsOf(loops), extentsOf(serial), accumulators,
+         stores, checks, overwrites, schedule);
+}
+
+Fingerprint::Fingerprint(const Kernel &kernel, Indices &names) {
+  const auto &[nests, batch, rows, height, rowTilesPerBlock, laneTilesPerBlock,
+               rowAxis, firstRow] = kernel;
+  Indices variables{firstRow};
+  for (const Nest &nest : nests)
+    llvm::append_range(variables,
+                       llvm::concat<const SymInt>(nest.loops, nest.serial));
+  while (names.size() < variables.size())
+    names.push_back(SymInt::symbol());
+  renaming = {variables, ArrayRef(names).take_front(variables.size())};
+  addAll(nests, batch, rows, height, rowTilesPerBlock, laneTilesPerBlock,
+         static_cast<int64_t>(rowAxis));
+}
+
+bool Fingerprint::operator<(const Fingerprint &other) const {
+  if (words != other.words)
+    return words < other.words;
+  return std::ranges::lexicographical_compare(indices, other.indices,
+                                              SymInt::Order());
+}
+
+const Buffer *Fingerprint::counterpart(const Buffer *buffer,
+                                       const Fingerprint &other) const {
+  return buffers[llvm::find(other.buffers, buffer) - other.buffers.begin()];
+}
+
+} // namespace mlir::linstock::codegen
