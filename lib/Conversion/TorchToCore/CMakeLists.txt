@@ -60,6 +60,7 @@ linstock_sources(
   Rules/Scatter.cpp
   Rules/Selection.cpp
   Rules/Shape.cpp
+  Rules/Signal.cpp
   Rules/SingularValues.cpp
   Rules/Sort.cpp
   Rules/Special.cpp

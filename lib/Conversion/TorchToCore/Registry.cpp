@@ -24,9 +24,9 @@ const Registry &Registry::get() {
                      addRandomRules,         addReductionRules,
                      addScalarRules,         addScatterRules,
                      addSelectionRules,      addShapeRules,
-                     addSingularValueRules,  addSortRules,
-                     addSpecialRules,        addStridedRules,
-                     addUpsampleRules})
+                     addSignalRules,         addSingularValueRules,
+                     addSortRules,           addSpecialRules,
+                     addStridedRules,        addUpsampleRules})
       add(rules);
     rules.addComposites();
     return rules;

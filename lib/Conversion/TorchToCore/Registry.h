@@ -87,6 +87,7 @@ void addScalarRules(Registry &rules);
 void addScatterRules(Registry &rules);
 void addSelectionRules(Registry &rules);
 void addShapeRules(Registry &rules);
+void addSignalRules(Registry &rules);
 void addSingularValueRules(Registry &rules);
 void addSortRules(Registry &rules);
 void addSpecialRules(Registry &rules);

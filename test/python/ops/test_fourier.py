@@ -51,3 +51,19 @@ def test_short_time_transform_and_its_inverse():
         return spectrum, torch.istft(spectrum, 40, 16, window=window, normalized=True)
 
     assert_matches_eager(there_and_back, random(2, 200), torch.hann_window(40))
+
+
+def test_windows_and_frequencies():
+    def model(x):
+        makers = torch.hann_window, torch.hamming_window, torch.blackman_window
+        return (
+            [
+                make(n, periodic)
+                for make in (*makers, torch.bartlett_window)
+                for n, periodic in [(0, True), (1, False), (7, True), (8, False)]
+            ],
+            x * torch.hamming_window(6, False, 0.6, 0.3),
+            [make(n, 0.1) for make in (torch.fft.fftfreq, torch.fft.rfftfreq) for n in (1, 6, 7)],
+        )
+
+    assert_matches_eager(model, torch.randn(6))

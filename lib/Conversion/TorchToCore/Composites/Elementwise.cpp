@@ -119,6 +119,10 @@ static void addOtherSpellings(Registry &rules) {
   addSpellings(rules, "multiply.Tensor", "mul.Tensor");
   addSpellings(rules, "subtract.Tensor", "sub.Tensor");
   addSpellings(rules, "negative", "neg");
+  for (std::string name : {"bitwise_and", "bitwise_or", "bitwise_xor"})
+    addFormula(rules, name + ".Scalar_Tensor", [=](Rewrite &op) {
+      return get(op, "other")(name + ".Scalar", op.value("self"));
+    });
   addSpellings(rules, "special_expm1", "expm1");
   addSpellings(rules, "special_expit", "sigmoid");
   addSpellings(rules, "special_erf", "erf");

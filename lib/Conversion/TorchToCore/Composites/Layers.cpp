@@ -220,6 +220,11 @@ void addLayerComposites(Registry &rules) {
              "fake_quantize_per_tensor_affine fake_quantize_per_channel_affine "
              "fake_quantize_per_tensor_affine.tensor_qparams",
              [](Rewrite &op) { return fakeQuantize(op)[0]; });
+  addFormula(rules, "_weight_int8pack_mm", [](Rewrite &op) {
+    Node x = get(op, "self").widened();
+    return (x("linear", get(op, "mat2").to(x.dtype())) * op.widened("scales"))
+        .to(op.self().dtype);
+  });
   addFormula(rules, "_int_mm", [](Rewrite &op) {
     return get(op, "self")
         .to(DType::Int32)("mm", get(op, "mat2").to(DType::Int32));

@@ -75,6 +75,19 @@ static Values weightNorm(Rewrite &op) {
   return {(x * (get(op, "g").widened() / norms)).to(v.dtype()), norms};
 }
 
+static Values weightNormGradients(Rewrite &op) {
+  Node grad = get(op, "grad_w").widened(), g = get(op, "saved_g");
+  Node norms = get(op, "saved_norms").widened(),
+       unit = get(op, "saved_v").widened() / norms;
+  Dims others = grad.inspect().allDims();
+  llvm::erase(others, grad.inspect().wrap(op["dim"].integer()));
+  Node along = others.empty() ? grad * unit
+                              : (grad * unit)("sum.dim_IntList",
+                                              toArguments(others), true);
+  return {((grad - unit * along) * (g.widened() / norms)).to(g.dtype()),
+          along.to(g.dtype())};
+}
+
 static Value cosineSimilarity(Rewrite &op) {
   DType dtype = resultType({op["x1"].tensor(), op["x2"].tensor()});
   Node a = get(op, "x1").widened(), b = get(op, "x2").widened();
@@ -129,6 +142,9 @@ void addReductionComposites(Registry &rules) {
   rules.decompose("_weight_norm_interface", weightNorm);
   addFormula(rules, "_weight_norm",
              [](Rewrite &op) { return weightNorm(op)[0]; });
+  rules.decompose("_weight_norm_interface_backward", weightNormGradients);
+  addSpellings(rules, "_is_all_true", "all");
+  addSpellings(rules, "_is_any_true", "any");
   addFormula(rules, "prims.prod", multiplyOver);
   addFormula(rules, "trace",
              [](Rewrite &op) { return get(op, "self")("diagonal")("sum"); });
