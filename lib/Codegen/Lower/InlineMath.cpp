@@ -22,6 +22,9 @@ using enum arith::CmpFPredicate;
 /// ln 2 in two parts, the first short enough to multiply exactly.
 constexpr float kLn2High = 0.693359375F, kLn2Low = -2.12194440e-4F;
 constexpr int32_t kMantissaBits = 23, kExponentBias = 127;
+/// Adding this leaves the nearest integer in the low bits, with room for two
+/// exponent biases.
+constexpr float kRound = 0x1.8p23F + 2 * kExponentBias;
 
 class MathBuilder {
 public:
@@ -33,11 +36,16 @@ public:
   }
 
   Value exp(Value x);
+  Value exp2(Value x);
   Value log(Value x);
+  Value log2(Value x);
   Value erf(Value x);
   Value tanh(Value x);
 
 private:
+  Value scaledExp(Value r, Value rounded);
+  template <typename Join>
+  Value logarithm(Value x, Join join);
   Value saturatingOdd(Value x, float limit, ArrayRef<float> numerator,
                       ArrayRef<float> denominator);
 
@@ -79,17 +87,8 @@ private:
 
 } // namespace
 
-/// 2^n * exp(r), where x = n * ln 2 + r. Within 2 ulp.
-Value MathBuilder::exp(Value x) {
-  constexpr float kUnderflow = -104, kOverflow = 89;
-  // Adding this leaves the nearest integer in the low bits, here with room for
-  // two exponent biases.
-  constexpr float kRound = 0x1.8p23F + 2 * kExponentBias;
-  Value bounded = choose(x, OGT, kOverflow, real(kOverflow), x);
-  Value rounded =
-      mulAdd(bounded, real(std::numbers::log2e_v<float>), real(kRound));
-  Value n = make<arith::SubFOp>(rounded, real(kRound));
-  Value r = mulAdd(n, real(-kLn2Low), mulAdd(n, real(-kLn2High), bounded));
+/// 2^n * exp(r), where `rounded` is n + `kRound`.
+Value MathBuilder::scaledExp(Value r, Value rounded) {
   Value result = polynomial(
       r, {1, 1, 0.5F, 0.16666578F, 0.041666854F, 0.008363163F, 0.0013901294F});
 
@@ -100,11 +99,36 @@ Value MathBuilder::exp(Value x) {
     Value bits = make<arith::ShLIOp>(biased, integer(kMantissaBits));
     result = mul(result, make<arith::BitcastOp>(floats, bits));
   }
+  return result;
+}
+
+/// Takes x as n * ln 2 + r. Within 2 ulp.
+Value MathBuilder::exp(Value x) {
+  constexpr float kUnderflow = -104, kOverflow = 89;
+  Value bounded = choose(x, OGT, kOverflow, real(kOverflow), x);
+  Value rounded =
+      mulAdd(bounded, real(std::numbers::log2e_v<float>), real(kRound));
+  Value n = make<arith::SubFOp>(rounded, real(kRound));
+  Value r = mulAdd(n, real(-kLn2Low), mulAdd(n, real(-kLn2High), bounded));
+  Value result = scaledExp(r, rounded);
   return choose(x, OLT, kUnderflow, real(0), result);
 }
 
-/// e * ln 2 + log(m), where x = 2^e * m and m is near 1. Within 2 ulp.
-Value MathBuilder::log(Value x) {
+/// Within 2 ulp, and exact for integers.
+Value MathBuilder::exp2(Value x) {
+  constexpr float kUnderflow = -151, kOverflow = 129;
+  Value bounded = choose(x, OGT, kOverflow, real(kOverflow), x);
+  Value rounded = make<arith::AddFOp>(bounded, real(kRound));
+  Value n = make<arith::SubFOp>(rounded, real(kRound));
+  Value r =
+      mul(make<arith::SubFOp>(bounded, n), real(std::numbers::ln2_v<float>));
+  Value result = scaledExp(r, rounded);
+  return choose(x, OLT, kUnderflow, real(0), result);
+}
+
+/// `join(e, log(m))`, where x = 2^e * m and m is near 1.
+template <typename Join>
+Value MathBuilder::logarithm(Value x, Join join) {
   constexpr float kSmallest = std::numeric_limits<float>::min();
   constexpr auto kRootHalf =
       std::bit_cast<int32_t>(std::numbers::sqrt2_v<float> / 2);
@@ -124,11 +148,24 @@ Value MathBuilder::log(Value x) {
   Value square = mul(s, s);
   Value series =
       mul(square, polynomial(square, {2.F / 3, 2.F / 5, 2.F / 7, 2.F / 9}));
-  Value result = mulAdd(s, make<arith::SubFOp>(series, f), f);
-  result = mulAdd(e, real(kLn2High), mulAdd(e, real(kLn2Low), result));
+  Value result = join(e, mulAdd(s, make<arith::SubFOp>(series, f), f));
   result = choose(x, OEQ, 0, real(-INFINITY), result);
   result = choose(x, OLT, 0, real(NAN), result);
   return choose(x, UGE, INFINITY, x, result);
+}
+
+/// Within 2 ulp.
+Value MathBuilder::log(Value x) {
+  return logarithm(x, [&](Value e, Value rest) {
+    return mulAdd(e, real(kLn2High), mulAdd(e, real(kLn2Low), rest));
+  });
+}
+
+/// Within 3 ulp, and exact for powers of two.
+Value MathBuilder::log2(Value x) {
+  return logarithm(x, [&](Value e, Value rest) {
+    return mulAdd(rest, real(std::numbers::log2e_v<float>), e);
+  });
 }
 
 /// x * P(x^2) / Q(x^2), never past 1 in size, and exactly that from `limit` on.
@@ -160,7 +197,9 @@ struct InlineMath : impl::InlineMathBase<InlineMath> {
     getOperation().walk([](Operation *op) {
       auto build = TypeSwitch<Operation *, Value (MathBuilder::*)(Value)>(op)
                        .Case([](math::ExpOp) { return &MathBuilder::exp; })
+                       .Case([](math::Exp2Op) { return &MathBuilder::exp2; })
                        .Case([](math::LogOp) { return &MathBuilder::log; })
+                       .Case([](math::Log2Op) { return &MathBuilder::log2; })
                        .Case([](math::ErfOp) { return &MathBuilder::erf; })
                        .Case([](math::TanhOp) { return &MathBuilder::tanh; })
                        .Default(nullptr);
