@@ -8,6 +8,7 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
   native/ExecutableBindings.cpp
   native/ModuleBindings.cpp
   native/Tensors.cpp
+  native/TritonBindings.cpp
 )
 target_link_libraries(_native PRIVATE Linstock LinstockRuntime)
 

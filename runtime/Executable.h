@@ -29,6 +29,8 @@ public:
                           std::vector<Timing> *profile = nullptr);
 
   const Signature &getSignature() const { return signature; }
+  /// For a library whose slots the signature does not describe.
+  linstock_function *getEntry() const { return entry; }
   /// The working memory that is kept between calls.
   int64_t arenaBytes();
 

@@ -41,6 +41,8 @@ static std::string identifyCompiler() {
 // Taken at load time, as the files may be replaced while the process runs.
 static const std::string kCompiler = identifyCompiler();
 
+StringRef getCompilerIdentity() { return kCompiler; }
+
 static std::optional<llvm::SmallString<128>> findFolder() {
   std::string chosen =
       llvm::sys::Process::GetEnv("LINSTOCK_CACHE").value_or("");

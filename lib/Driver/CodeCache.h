@@ -6,6 +6,9 @@
 
 namespace mlir::linstock {
 
+/// Tells builds of the compiler apart. Empty if that is not possible.
+llvm::StringRef getCompilerIdentity();
+
 /// Returns what `build` would, from disk if this build of the compiler has been
 /// asked for the same `key` before.
 ///

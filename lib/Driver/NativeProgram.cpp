@@ -1,6 +1,7 @@
 #include "Driver/NativeProgram.h"
 
 #include "Codegen/Passes.h"
+#include "Conversion/Triton/TritonToTiles.h"
 #include "Driver/CodeCache.h"
 #include "Driver/Diagnostics.h"
 #include "runtime/abi.h"
@@ -132,6 +133,21 @@ llvm::Expected<NativeProgram> NativeProgram::build(const Module &linalg,
   program.constants = cast<ArrayAttr>(module->removeAttr(tile::kConstantsAttr));
   program.signature.weightBytes =
       cast<IntegerAttr>(module->removeAttr(tile::kWeightBytesAttr)).getInt();
+  program.readLaunches();
+  return program;
+}
+
+llvm::Expected<NativeProgram> NativeProgram::fromTriton(const Module &ttir,
+                                                        StringRef targetName) {
+  llvm::Expected<Target> target = Target::lookup(targetName);
+  if (!target)
+    return target.takeError();
+  NativeProgram program(ttir.clone(), targetName, *target);
+  if (llvm::Error error = program.tiles.run([&](OpPassManager &passes) {
+        passes.addPass(createTritonToTiles(targetName));
+      }))
+    return error;
+  program.constants = ArrayAttr::get(ttir.get().getContext(), {});
   program.readLaunches();
   return program;
 }

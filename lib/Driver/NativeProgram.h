@@ -13,7 +13,11 @@ public:
   /// `linalg` is Linalg on tensors, with one public function.
   static llvm::Expected<NativeProgram> build(const Module &linalg,
                                              StringRef target);
+  /// `ttir` holds one Triton kernel.
+  static llvm::Expected<NativeProgram> fromTriton(const Module &ttir,
+                                                  StringRef target);
 
+  const Module &getTiles() const { return tiles; }
   const ::linstock::runtime::Signature &getSignature() const {
     return signature;
   }

@@ -1,9 +1,11 @@
 #include "Driver/Registration.h"
 
 #include "Codegen/Passes.h"
+#include "Conversion/Triton/TritonToTiles.h"
 #include "Dialect/Core/CoreOps.h"
 #include "Dialect/Stablehlo/StablehloDialect.h"
 #include "Dialect/Torch/BridgeOps.h"
+#include "Dialect/Triton/TritonOps.h"
 #include "Driver/Pipelines.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -25,12 +27,12 @@
 namespace mlir::linstock {
 
 void registerDialects(DialectRegistry &registry) {
-  registry
-      .insert<affine::AffineDialect, arith::ArithDialect,
-              cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
-              math::MathDialect, scf::SCFDialect, tensor::TensorDialect,
-              core::CoreDialect, stablehlo::StablehloDialect, tile::TileDialect,
-              torch::TorchDialect, torch_c::BridgeDialect>();
+  registry.insert<
+      affine::AffineDialect, arith::ArithDialect, cf::ControlFlowDialect,
+      func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
+      scf::SCFDialect, tensor::TensorDialect, core::CoreDialect,
+      stablehlo::StablehloDialect, tile::TileDialect, torch::TorchDialect,
+      torch_c::BridgeDialect, tt::TTDialect, tt::TTGDialect, ub::UBDialect>();
   func::registerInlinerExtension(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
@@ -42,6 +44,7 @@ void registerPasses() {
   std::call_once(once, [] {
     registerTransformsPasses();
     registerFrontendPipelines();
+    registerPass([] { return createTritonToTiles(); });
     codegen::registerPassesAndPipelines();
   });
 }

@@ -28,6 +28,14 @@ struct Target {
 
   /// How many elements the vectoriser puts in one vector.
   int64_t lanes() const { return vectorBytes / 4; }
+
+  /// The rows of a product's register tile that is `vectors` wide. Registers
+  /// hold the sums, a row of one operand and a broadcast of the other.
+  int64_t productRows(int64_t vectors) const {
+    // More rows than this would run out of address registers.
+    constexpr int64_t kMaxRows = 8;
+    return std::min(kMaxRows, (vectorRegisters - vectors - 1) / vectors);
+  }
 };
 
 } // namespace mlir::linstock

@@ -1,23 +1,27 @@
-"""An MLIR compiler for PyTorch models."""
+"""An MLIR compiler for PyTorch models and Triton kernels."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 from linstock._errors import CompileError
-from linstock._module import Module, OutputType
 
 if TYPE_CHECKING:
     from linstock import fx, torchscript
+    from linstock import triton as triton
     from linstock import xla as xla
     from linstock._executable import Executable, compile
+    from linstock._module import Module, OutputType
 
 __all__ = ["CompileError", "Executable", "Module", "OutputType", "compile", "fx", "torchscript"]
 
 
 def __getattr__(name: str) -> Any:
     # These import PyTorch, which running a saved model does not need.
-    if name in ("fx", "torchscript", "xla"):
+    if name in ("fx", "torchscript", "triton", "xla"):
         return importlib.import_module(f"linstock.{name}")
     if name in ("Executable", "compile"):
         return getattr(importlib.import_module("linstock._executable"), name)
+    # This loads MLIR, which Triton's search for back ends must not do.
+    if name in ("Module", "OutputType"):
+        return getattr(importlib.import_module("linstock._module"), name)
     raise AttributeError(f"module 'linstock' has no attribute {name!r}")

@@ -16,4 +16,5 @@ NB_MODULE(_native, m) {
   m.doc() = "Linstock's compiler and runtime. Private.";
   mlir::linstock::bindModule(m);
   mlir::linstock::bindExecutable(m);
+  mlir::linstock::bindTriton(m);
 }

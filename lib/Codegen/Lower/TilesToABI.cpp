@@ -27,6 +27,7 @@ public:
 private:
   void convertOp(Operation *op);
   void convertLaunch(tile::LaunchOp launch);
+  void convertPrint(tile::PrintOp print);
   Value constant(int64_t value) {
     return arith::ConstantIntOp::create(builder, value, 64);
   }
@@ -155,6 +156,25 @@ void ABIBuilder::convertLaunch(tile::LaunchOp launch) {
                            addressOf(table.getArguments()), fillSlots(bases)}));
 }
 
+void ABIBuilder::convertPrint(tile::PrintOp print) {
+  constexpr StringLiteral kFunction = "dprintf";
+  constexpr int kStandardOutput = 1;
+  auto callee = module.lookupSymbol<LLVM::LLVMFuncOp>(kFunction);
+  if (!callee) {
+    auto atTop = OpBuilder::atBlockBegin(module.getBody());
+    Type number = builder.getI32Type();
+    callee = LLVM::LLVMFuncOp::create(
+        atTop, module.getLoc(), kFunction,
+        LLVM::LLVMFunctionType::get(number, {number, pointer},
+                                    /*isVarArg=*/true));
+  }
+  SmallVector<Value> arguments{
+      arith::ConstantIntOp::create(builder, kStandardOutput, 32),
+      addressOfBytes(print.getFormat().str() + '\0')};
+  llvm::append_range(arguments, print.getValues());
+  LLVM::CallOp::create(builder, callee, arguments);
+}
+
 void ABIBuilder::convertOp(Operation *op) {
   // No vector of any target is longer.
   constexpr size_t kZeroBytes = 256;
@@ -190,6 +210,7 @@ void ABIBuilder::convertOp(Operation *op) {
                                  {constant(result.getPositionAttr().getInt()),
                                   fillSlots(result.getSizes())}));
       })
+      .Case([&](tile::PrintOp print) { convertPrint(print); })
       .Case([&](tile::LaunchOp launch) { convertLaunch(launch); });
   op->erase();
 }

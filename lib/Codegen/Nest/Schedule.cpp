@@ -193,7 +193,6 @@ void Scheduler::scheduleContraction(Program::Position nest,
   sortByStride(nest->serial, streaming);
   SymInt lane = nest->mergeLoops(contraction.columns).back();
 
-  // Registers hold the sums, a row of the packed operand and one broadcast.
   int64_t lanes =
       target.vectorBytes /
       std::max<int64_t>(4, tile::getByteWidth(contraction.packed->type));
@@ -201,14 +200,10 @@ void Scheduler::scheduleContraction(Program::Position nest,
   int64_t vectors = target.vectorRegisters >= 32 ? 3 : 2;
   if (needed < vectors || (vectors == 3 && needed % 3 && needed <= 8))
     vectors = std::clamp<int64_t>(needed, 1, 2);
-  // More rows than this would run out of address registers.
-  constexpr int64_t kMaxHeight = 8;
-  nest->schedule = {
-      .lane = lane,
-      .width = vectors * lanes,
-      .height = std::min(kMaxHeight,
-                         (target.vectorRegisters - vectors - 1) / vectors),
-      .rows = contraction.rows};
+  nest->schedule = {.lane = lane,
+                    .width = vectors * lanes,
+                    .height = target.productRows(vectors),
+                    .rows = contraction.rows};
 
   // Merging rebuilt the operands.
   Expr product = summedProduct(*nest);

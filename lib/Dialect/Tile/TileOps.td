@@ -126,6 +126,13 @@ def Tile_CheckOp : Tile_Op<"check"> {
       "$condition `,` $kind `,` $message attr-dict `:` type($condition)";
 }
 
+def Tile_PrintOp : Tile_Op<"print"> {
+  let summary = "Writes to standard output, unbuffered, as `printf` formats";
+  let arguments = (ins StrAttr:$format,
+                       Variadic<AnyTypeOf<[I32, I64, F64]>>:$values);
+  let assemblyFormat = "$format (`(` $values^ `:` type($values) `)`)? attr-dict";
+}
+
 //===----------------------------------------------------------------------===//
 // In entry points
 //===----------------------------------------------------------------------===//

@@ -1,0 +1,254 @@
+// Loads and stores. Pointers that grow by a fixed step from lane to lane become
+// a scalar and a ramp, in which the vectoriser finds a contiguous or a strided
+// access; the rest gather. What would spoil that, such as a mask or a
+// remainder, is assumed away in one version of the tile, behind a scalar guard.
+
+#include "Conversion/Triton/Plan.h"
+#include "Conversion/Triton/Tile.h"
+
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::linstock::tt {
+
+using enum arith::CmpIPredicate;
+
+//===----------------------------------------------------------------------===//
+// Guards
+//===----------------------------------------------------------------------===//
+
+Value Tile::getGuard() const {
+  return assume != Assume::Contiguous || assumedStride ? guard : nullptr;
+}
+
+Value Tile::emitOutside(function_ref<Value()> emit) {
+  OpBuilder::InsertionGuard restore(b);
+  b.restoreInsertionPoint(outside);
+  return emit();
+}
+
+Value Tile::getOutside(Value value, const Position &at) {
+  if (!exact)
+    exact = std::make_unique<Tile>(scope);
+  return emitOutside([&] { return exact->get(value, at); });
+}
+
+bool Tile::require(Value condition) {
+  if (!condition || matchPattern(condition, m_Zero()))
+    return false;
+  guard = emitOutside([&] { return b.both(guard, condition); });
+  return true;
+}
+
+/// The least and the greatest lane of an integer. If they are in order, then it
+/// did not wrap around between them.
+std::optional<Tile::Span> Tile::spanOf(Value value, const Position &at,
+                                       bool isSigned) {
+  constexpr int64_t kMaxStep = 1 << 16;
+  Value step = stepOf(value, at);
+  std::optional<int64_t> known =
+      step ? getConstantIntValue(step) : std::nullopt;
+  if (!known || *known > kMaxStep || *known < -kMaxStep)
+    return std::nullopt;
+  Value low = getOutside(value, inLane(at, *known < 0 ? width - 1 : 0));
+  Value high = getOutside(value, inLane(at, *known > 0 ? width - 1 : 0));
+  if (*known == 0)
+    high = low;
+  return Span{low, high, emitOutside([&] {
+                return b.compare(isSigned ? sle : ule, low, high);
+              })};
+}
+
+Value Tile::isEverywhere(Value mask, const Position &at, bool truth) {
+  if (!isBlock(mask) || inLane(at, 0) == at) {
+    Value bit = getOutside(mask, at);
+    return emitOutside(
+        [&] { return b.compare(eq, bit, b.integer(bit, truth)); });
+  }
+  if (scope.buffers.contains(mask))
+    return nullptr;
+  Operation *op = mask.getDefiningOp();
+  if (isView(op))
+    return isEverywhere(op->getOperand(0),
+                        throughView(cast<OpResult>(mask), at), truth);
+  if (isa<SplatOp, arith::ConstantOp>(op))
+    return isEverywhere(mask, inLane(at, 0), truth);
+  if (isa<arith::AndIOp, arith::OrIOp>(op)) {
+    Value x = isEverywhere(op->getOperand(0), at, truth);
+    Value y = isEverywhere(op->getOperand(1), at, truth);
+    bool needsBoth = isa<arith::AndIOp>(op) == truth;
+    if (!x || !y)
+      return needsBoth ? nullptr : x ? x : y;
+    return emitOutside(
+        [&] { return needsBoth ? b.both(x, y) : b.make<arith::OrIOp>(x, y); });
+  }
+  auto comparison = dyn_cast<arith::CmpIOp>(op);
+  if (!comparison || llvm::is_contained({eq, ne}, comparison.getPredicate()))
+    return nullptr;
+  arith::CmpIPredicate order = comparison.getPredicate();
+  if (!truth)
+    order = arith::invertPredicate(order);
+  bool isSigned = llvm::is_contained({slt, sle, sgt, sge}, order);
+  std::optional<Span> x = spanOf(comparison.getLhs(), at, isSigned);
+  std::optional<Span> y = spanOf(comparison.getRhs(), at, isSigned);
+  if (!x || !y)
+    return nullptr;
+  return emitOutside([&] {
+    Value holds = llvm::is_contained({slt, sle, ult, ule}, order)
+                      ? b.compare(order, x->high, y->low)
+                      : b.compare(order, x->low, y->high);
+    return b.both(holds, b.both(x->isOrdered, y->isOrdered));
+  });
+}
+
+bool Tile::assumeThat(Value mask, const Position &at, bool truth) {
+  return mask && (truth ? assumesFull() : assume == Assume::Empty) &&
+         require(isEverywhere(mask, at, truth));
+}
+
+//===----------------------------------------------------------------------===//
+// Steps
+//===----------------------------------------------------------------------===//
+
+/// Assumes that all lanes have the same quotient.
+Value Tile::stepOfDivision(Operation *op, const Position &at) {
+  Value dividend = op->getOperand(0);
+  std::optional<Span> span = spanOf(dividend, at, /*isSigned=*/true);
+  if (!span)
+    return nullptr;
+  Value divisor = getOutside(op->getOperand(1), inLane(at, 0));
+  if (getConstantIntValue(divisor).value_or(width) < width)
+    return nullptr;
+  bool isAssumed = require(emitOutside([&] {
+    Value zero = b.integer(divisor, 0);
+    Value positive = b.make<arith::MaxSIOp>(divisor, b.integer(divisor, 1));
+    Value room = b.make<arith::SubIOp>(
+        positive, b.make<arith::RemSIOp>(span->low, positive));
+    Value length = b.make<arith::SubIOp>(span->high, span->low);
+    return b.both(b.both(span->isOrdered, b.compare(sge, span->low, zero)),
+                  b.compare(slt, length, room));
+  }));
+  if (!isAssumed)
+    return nullptr;
+  return isa<arith::RemSIOp>(op) ? stepOf(dividend, at) : b.index(0);
+}
+
+static bool isWideInteger(Value value) {
+  Type held = heldType(value.getType());
+  return held.isInteger(32) || held.isInteger(64);
+}
+
+Value Tile::computeStep(OpResult value, const Position &at) {
+  Operation *op = value.getOwner();
+  if (isView(op))
+    return stepOf(op->getOperand(0), throughView(value, at));
+  if (isa<SplatOp, arith::ConstantOp>(op))
+    return b.index(0);
+  if (isa<MakeRangeOp>(op)) {
+    std::optional<SymInt> stride = at[0].strideOf(lane);
+    return stride ? index(*stride) : nullptr;
+  }
+  if (!op->hasTrait<OpTrait::Elementwise>() || !isWideInteger(value))
+    return nullptr;
+  if (isa<arith::SelectOp>(op))
+    return assumeThat(op->getOperand(0), at, true)
+               ? stepOf(op->getOperand(1), at)
+               : nullptr;
+
+  Value first = op->getOperands().front(), last = op->getOperands().back();
+  Value x = stepOf(first, at), y = x ? stepOf(last, at) : nullptr;
+  if (!y || op->getNumOperands() > 2)
+    return nullptr;
+  auto isUniform = [](Value step) { return matchPattern(step, m_Zero()); };
+  auto uniform = [&](Value operand) {
+    return b.resize(b.getIndexType(), get(operand, inLane(at, 0)));
+  };
+  if (isUniform(x) && isUniform(y))
+    return x;
+  if (isa<AddPtrOp, arith::AddIOp>(op))
+    return b.add(x, y);
+  if (isa<arith::SubIOp>(op))
+    return b.make<arith::SubIOp>(x, y);
+  if (isa<arith::MulIOp>(op) && (isUniform(x) || isUniform(y)))
+    return isUniform(y) ? b.mul(x, uniform(last)) : b.mul(y, uniform(first));
+  if (isa<arith::ExtSIOp, arith::TruncIOp>(op))
+    return x;
+  if (isa<BitcastOp>(op) && isa<PointerType>(getElementTypeOrSelf(first)))
+    return pointeeBytes(first) == pointeeBytes(value) ? x : nullptr;
+  if (isa<arith::DivSIOp, arith::RemSIOp>(op) && isUniform(y) && assumesFull())
+    return stepOfDivision(op, at);
+  return nullptr;
+}
+
+Value Tile::stepOf(Value value, const Position &at) {
+  return steps.get(value, at, [&]() -> Value {
+    if (!isBlock(value) || inLane(at, 0) == at)
+      return b.index(0);
+    if (scope.buffers.contains(value))
+      return nullptr;
+    return computeStep(cast<OpResult>(value), at);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Loads and stores
+//===----------------------------------------------------------------------===//
+
+std::pair<Value, Value> Tile::addressOf(Value pointers, const Position &at) {
+  int64_t bytes = pointeeBytes(pointers);
+  if (Value step = stepOf(pointers, at)) {
+    if (assume == Assume::Contiguous && !getConstantIntValue(step)) {
+      Value first = getOutside(pointers, inLane(at, 0));
+      Value second = getOutside(pointers, inLane(at, 1));
+      assumedStride = require(emitOutside([&] {
+        return b.compare(eq, b.add(first, b.integer(first, bytes)), second);
+      }));
+      if (assumedStride)
+        step = b.index(1);
+    }
+    return {b.toPointer(get(pointers, inLane(at, 0))),
+            b.ramp(b.index(0), step, width)};
+  }
+  Operation *op = pointers.getDefiningOp();
+  if (!scope.buffers.contains(pointers) && isView(op))
+    return addressOf(op->getOperand(0),
+                     throughView(cast<OpResult>(pointers), at));
+  if (auto sum = dyn_cast_or_null<AddPtrOp>(op);
+      sum && !scope.buffers.contains(pointers) &&
+      isWideInteger(sum.getOffsets())) {
+    auto [buffer, offsets] = addressOf(sum.getPointers(), at);
+    return {buffer, b.add(offsets, b.resize(b.getIndexType(),
+                                            get(sum.getOffsets(), at)))};
+  }
+  // Pointers that have no base in common are offsets from any.
+  Value distances =
+      b.make<arith::SubIOp>(get(pointers, at), b.toAddress(scope.scratch));
+  return {scope.scratch,
+          b.resize(b.getIndexType(),
+                   b.make<arith::ShRSIOp>(
+                       distances, b.integer(distances, llvm::Log2_64(bytes))))};
+}
+
+Value Tile::load(LoadOp op, const Position &at) {
+  Type element = heldType(op.getType());
+  auto other = [&] {
+    return op.getOther() ? get(op.getOther(), at) : b.zero(element);
+  };
+  if (assumeThat(op.getMask(), at, false))
+    return other();
+  auto [buffer, offsets] = addressOf(op.getPointers(), at);
+  if (!op.getMask() || assumeThat(op.getMask(), at, true))
+    return b.read(element, buffer, offsets);
+  Value mask = get(op.getMask(), at);
+  return b.read(element, buffer, offsets, mask, other());
+}
+
+void Tile::store(StoreOp op, const Position &at) {
+  if (assumeThat(op.getMask(), at, false))
+    return;
+  Value value = get(op.getValue(), at);
+  auto [buffer, offsets] = addressOf(op.getPointers(), at);
+  bool isWhole = !op.getMask() || assumeThat(op.getMask(), at, true);
+  b.write(value, buffer, offsets, isWhole ? nullptr : get(op.getMask(), at));
+}
+
+} // namespace mlir::linstock::tt

@@ -1,0 +1,17 @@
+linstock_sources(
+  Access.cpp
+  Builder.cpp
+  ControlFlow.cpp
+  Dot.cpp
+  Effects.cpp
+  Elementwise.cpp
+  Emitter.cpp
+  Floats.cpp
+  Libdevice.cpp
+  Plan.cpp
+  Prepare.cpp
+  Reductions.cpp
+  Store.cpp
+  Tile.cpp
+  TritonToTiles.cpp
+)

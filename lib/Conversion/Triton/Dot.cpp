@@ -1,0 +1,79 @@
+// `tt.dot`, on the register tile of any other product: each step multiplies a
+// row of the right operand by one scalar of the left for each row of sums.
+
+#include "Conversion/Triton/Elementwise.h"
+#include "Conversion/Triton/Emitter.h"
+
+namespace mlir::linstock::tt {
+
+static Value multiplyAdd(KernelBuilder &b, Value x, Value y, Value sum) {
+  if (!getElementTypeOrSelf(sum).isFloat())
+    return b.add(b.mul(x, y), sum);
+  constexpr auto kFuse = arith::FastMathFlags::contract;
+  Values all = b.align({x, y, sum});
+  return arith::AddFOp::create(
+      b, arith::MulFOp::create(b, all[0], all[1], kFuse), all[2], kFuse);
+}
+
+void Emitter::emit(DotOp op) {
+  // Blocks are a power of two wide, which three vectors never divide.
+  constexpr int64_t kVectors = 2, kUnrolledSteps = 4;
+  Type type = op.getType().getElementType();
+  Type element = type.isFloat() && !type.isF64() ? b.getF32Type() : type;
+  Buffer lhs = bufferOf(op.getLhs(), element, op);
+  Buffer rhs = bufferOf(op.getRhs(), element, op);
+  Buffer result = place(op);
+
+  Shape shape = shapeOf(op);
+  int64_t rows = shape.end()[-2], depth = shapeOf(op.getLhs()).back();
+  int64_t lanes =
+      target.vectorBytes / std::max<int64_t>(4, tile::getByteWidth(element));
+  int64_t width = std::min(shape.back(), kVectors * lanes);
+  int64_t height = target.productRows(llvm::divideCeilSigned(width, lanes));
+  int64_t unroll = std::min(depth, kUnrolledSteps);
+  SymInt lane = width > 1 ? SymInt::counter(width) : 0;
+
+  // The last index of `outer` counts columns, a tile's width at a time.
+  auto emitTile = [&](Position outer, const SymInt &top, int64_t count) {
+    SymInt columns = outer.pop_back_val() + lane;
+    auto at = [&](const SymInt &row, const SymInt &column) {
+      Position position = outer;
+      position.append({row, column});
+      return position;
+    };
+    Value zero = b.zero(element);
+    Values sums(count, width > 1 ? b.splat(zero, width) : zero);
+    sums = loop(depth / unroll, sums, [&](const SymInt &i, Values sums) {
+      Tile tile(*this, lane);
+      for (int64_t step : llvm::seq(unroll)) {
+        SymInt k = i * unroll + step;
+        Value right = tile.read(rhs, at(k, columns));
+        for (auto [row, sum] : llvm::enumerate(sums))
+          sum = multiplyAdd(b, tile.read(lhs, at(top + row, k)), right, sum);
+      }
+      return sums;
+    });
+    Tile tile(*this, lane);
+    for (auto [row, sum] : llvm::enumerate(sums)) {
+      Position here = at(top + row, columns);
+      Value addend = widen(b, tile.get(op.getAddend(), here), type);
+      Value total = type.isFloat() ? b.make<arith::AddFOp>(sum, addend)
+                                   : b.add(sum, addend);
+      tile.write(result, here, narrow(b, total, type));
+    }
+  };
+
+  SmallVector<int64_t> panels(shape);
+  panels.erase(panels.end() - 2);
+  forEachPosition(
+      panels, {panels.size() - 1, width}, [&](const Position &outer) {
+        loop(rows / height, {}, [&](const SymInt &i, const Values &none) {
+          emitTile(outer, i * height, height);
+          return none;
+        });
+        if (int64_t rest = rows % height)
+          emitTile(outer, rows - rest, rest);
+      });
+}
+
+} // namespace mlir::linstock::tt

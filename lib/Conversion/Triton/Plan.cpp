@@ -1,0 +1,165 @@
+#include "Conversion/Triton/Plan.h"
+
+#include "Conversion/Triton/Elementwise.h"
+
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::linstock::tt {
+
+bool isView(Operation *op) {
+  return isa<BroadcastOp, ExpandDimsOp, ReshapeOp, SplitOp, TransOp>(op);
+}
+
+bool runsOnTiles(Region &body) {
+  return llvm::all_of(body.front().without_terminator(), [](Operation &op) {
+    return isElementwise(&op) && !callsLibm(&op) && !isBlock(op.getResult(0));
+  });
+}
+
+/// The ops that addresses and masks are made of. They stay lazy however often
+/// they are read, as the strides of a block in scratch are not known.
+static bool isIndexing(Operation *op) {
+  using namespace arith;
+  if (isa<SelectOp, tt::BitcastOp>(op))
+    return llvm::none_of(op->getOperandTypes(), [](Type type) {
+      return getElementTypeOrSelf(type).isFloat();
+    });
+  return isView(op) || isa<AddPtrOp, AddIOp, SubIOp, MulIOp, DivSIOp, RemSIOp,
+                           DivUIOp, RemUIOp, ShLIOp, AndIOp, OrIOp, MinSIOp,
+                           MaxSIOp, CmpIOp, ExtSIOp, ExtUIOp, TruncIOp>(op);
+}
+
+/// Whether an op is cheaper to repeat than to keep, and makes no more than one
+/// other block worth keeping.
+static bool isCheap(Operation *op) {
+  using namespace arith;
+  auto isWhole = [](Value operand) {
+    return isBlock(operand) && !getElementTypeOrSelf(operand).isInteger(1) &&
+           !isa_and_nonnull<SplatOp, BroadcastOp, ConstantOp>(
+               operand.getDefiningOp());
+  };
+  return isa<AddFOp, SubFOp, MulFOp, NegFOp, ExtFOp, SelectOp, tt::BitcastOp>(
+             op) &&
+         llvm::count_if(op->getOperands(), isWhole) <= 1;
+}
+
+static bool mayWrite(Operation *op) {
+  return op
+      ->walk([](Operation *nested) {
+        auto load = dyn_cast<LoadOp>(nested);
+        return WalkResult(failure((load && load.getIsVolatile()) ||
+                                  isa<StoreOp, AtomicLoadOp, AtomicStoreOp,
+                                      AtomicSwapOp, AtomicUpdateOp>(nested)));
+      })
+      .wasInterrupted();
+}
+
+/// Whether `Emitter::boundsOf` takes `value`.
+static bool hasBounds(Value value, int depth = 0) {
+  constexpr int kMaxDepth = 16;
+  Operation *op = value.getDefiningOp();
+  if (!isBlock(value) ||
+      isa_and_nonnull<arith::ConstantOp, MakeRangeOp, SplatOp>(op))
+    return true;
+  return op && depth < kMaxDepth &&
+         (isView(op) || isa<AddPtrOp, arith::AddIOp, arith::SubIOp,
+                            arith::MulIOp, arith::ExtSIOp>(op)) &&
+         llvm::all_of(
+             op->getOperands(),
+             [&](Value operand) { return hasBounds(operand, depth + 1); });
+}
+
+static Read readBy(OpOperand &use) {
+  Operation *op = use.getOwner();
+  unsigned number = use.getOperandNumber();
+  if (isa<scf::SCFDialect>(op->getDialect()))
+    return {op, number};
+  if (isa<DotOp>(op))
+    return {op, number, /*isMoved=*/number < 2};
+  if (isa<ReduceOp, MapOp>(op))
+    return {op, 0, true, /*isSlow=*/!runsOnTiles(op->getRegion(0))};
+  bool isOnTiles = isa<LoadOp, StoreOp, CatOp, JoinOp>(op) || isView(op) ||
+                   (isElementwise(op) && !callsLibm(op));
+  return {op, 0, !isElementwise(op), !isOnTiles};
+}
+
+void Plan::collectReads(Value block) {
+  SmallVector<Read, 2> all;
+  auto add = [&](Read read) {
+    read.isSlow |= read.op->getBlock() != block.getParentBlock();
+    auto *same = llvm::find_if(all, [&](const Read &other) {
+      return other.op == read.op && other.part == read.part;
+    });
+    if (same == all.end())
+      return all.push_back(read);
+    same->isMoved |= read.isMoved;
+    same->isSlow |= read.isSlow;
+  };
+  for (OpOperand &use : block.getUses()) {
+    Operation *user = use.getOwner();
+    if (!isLazy(user)) {
+      add(readBy(use));
+      continue;
+    }
+    for (Value result : user->getResults()) {
+      for (Read read : readsOf(result)) {
+        read.isMoved |= !isElementwise(user) && !isa<LoadOp>(user);
+        read.isSlow |= isa<BroadcastOp, CatOp, JoinOp, SplitOp>(user);
+        add(read);
+      }
+    }
+  }
+  reads[block] = std::move(all);
+}
+
+bool Plan::mayDefer(LoadOp load, Operation *reader) {
+  for (Operation *op = load; op != reader; op = op->getNextNode())
+    if (mayWrite(op))
+      return false;
+  auto store = dyn_cast<StoreOp>(reader);
+  if (!store)
+    return true;
+  if (!hasBounds(load.getPointers()) || !hasBounds(store.getPointers()))
+    return false;
+  loads[store].push_back(load);
+  return true;
+}
+
+bool Plan::mayBeLazy(Operation *op, ArrayRef<Read> reads) {
+  if (reads.empty())
+    return isMemoryEffectFree(op);
+  if (isIndexing(op) || isCheap(op))
+    return true;
+  if (reads.size() > 1 || reads[0].isSlow)
+    return false;
+  if (auto load = dyn_cast<LoadOp>(op))
+    return mayDefer(load, reads[0].op);
+  return isa<CatOp, JoinOp>(op) || (isElementwise(op) && !callsLibm(op));
+}
+
+void Plan::decide(Block &block) {
+  // Bounds the work that unrolled loops repeat, and the emitter's stack.
+  constexpr int kMaxChain = 200;
+  for (Operation &op : llvm::reverse(block)) {
+    for (Region &region : op.getRegions())
+      for (Block &nested : region)
+        decide(nested);
+    if (llvm::none_of(op.getResults(), isBlock))
+      continue;
+    for (Value result : op.getResults())
+      collectReads(result);
+    int chain = 0;
+    for (Operation *user : op.getUsers())
+      chain = std::max(chain, lazy.lookup(user) + 1);
+    if (op.getNumResults() > 1 || op.getNumRegions()
+            ? isa<SplitOp>(op)
+            : isView(&op) || llvm::none_of(op.getOperands(), isBlock) ||
+                  (chain < kMaxChain &&
+                   mayBeLazy(&op, readsOf(op.getResult(0)))))
+      lazy[&op] = chain;
+  }
+  for (Value argument : block.getArguments())
+    collectReads(argument);
+}
+
+} // namespace mlir::linstock::tt

@@ -1,0 +1,148 @@
+#include "Conversion/Triton/TritonToTiles.h"
+
+#include "Conversion/Triton/Elementwise.h"
+#include "Conversion/Triton/Emitter.h"
+#include "Conversion/Triton/Prepare.h"
+#include "runtime/abi.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/Transforms/CSE.h"
+
+namespace mlir::linstock::tt {
+
+constexpr size_t kGridAxes = 3;
+
+/// Enough to tell whether a launch is worth sharing among threads.
+static int64_t estimateBytes(FuncOp kernel) {
+  constexpr int64_t kTurnsPerLoop = 32, kMost = 1 << 20;
+  int64_t total = 0;
+  kernel.walk([&](Operation *op) {
+    if (!isa<LoadOp, StoreOp, DotOp, AtomicUpdateOp>(op))
+      return;
+    int64_t bytes = 4 * computeProduct(shapeOf(op->getOperand(0)));
+    while ((op = op->getParentOfType<LoopLikeOpInterface>()))
+      bytes = std::min(bytes * kTurnsPerLoop, kMost);
+    total += bytes;
+  });
+  return std::min(total, kMost);
+}
+
+static func::FuncOp begin(KernelBuilder &b, ModuleOp module, const Twine &name,
+                          TypeRange inputs) {
+  b.setInsertionPointToEnd(module.getBody());
+  auto function =
+      func::FuncOp::create(b, name.str(), b.getFunctionType(inputs, {}));
+  b.setInsertionPointToEnd(function.addEntryBlock());
+  return function;
+}
+
+static void removeDeadCode(func::FuncOp function) {
+  function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
+  IRRewriter rewriter(function);
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, function);
+}
+
+static void convert(ModuleOp module, FuncOp source, const Target &target) {
+  KernelBuilder b(source.getLoc(), module.getContext());
+  Type pointer = b.getType<LLVM::LLVMPointerType>(), index = b.getIndexType();
+  SmallVector<Type> inputs{index, pointer};
+  inputs.append(kGridAxes, index);
+  for (Type type : source.getArgumentTypes())
+    inputs.push_back(isa<PointerType>(type) ? pointer
+                     : type.isFloat()       ? Type(b.getF64Type())
+                                            : b.getI64Type());
+
+  // The suffix keeps the name apart from those of libm and of the ABI.
+  func::FuncOp kernel = begin(b, module, source.getName() + ".kernel", inputs);
+  kernel.setPrivate();
+  auto given = kernel.getArguments().drop_front(tile::kImplicitKernelArguments);
+  Emitter::Grid grid;
+  Value rest = kernel.getArgument(0);
+  for (Value size : given.take_front(kGridAxes)) {
+    grid.size.push_back(b.resize(b.getI32Type(), size));
+    grid.position.push_back(
+        b.resize(b.getI32Type(), b.make<arith::RemUIOp>(rest, size)));
+    rest = b.make<arith::DivUIOp>(rest, size);
+  }
+  Values arguments;
+  for (auto [value, type] :
+       llvm::zip(given.drop_front(kGridAxes), source.getArgumentTypes()))
+    arguments.push_back(isa<PointerType>(type) ? b.toAddress(value)
+                        : type.isFloat()       ? narrow(b, value, type)
+                                               : b.resize(type, value));
+  int64_t scratch =
+      Emitter(b, source, target, kernel.getArgument(1), grid, arguments)
+          .getScratchBytes();
+  b.setLoc(source.getLoc());
+  func::ReturnOp::create(b);
+  removeDeadCode(kernel);
+
+  begin(b, module, LINSTOCK_PREPARE, pointer);
+  func::ReturnOp::create(b);
+
+  int64_t bytes = estimateBytes(source);
+  auto slots = begin(b, module, LINSTOCK_RUN, ArrayRef(inputs).drop_front())
+                   .getArguments()
+                   .drop_front();
+  Value programs = b.mul(b.mul(slots[0], slots[1]), slots[2]);
+  Value work = b.mul(programs, b.index(bytes));
+  Value scratchBytes = b.index(scratch);
+  tile::LaunchOp::create(b, kernel.getName(), programs, scratchBytes,
+                         b.index(0), work, slots);
+  func::ReturnOp::create(b);
+
+  module->setAttr(kProgramBytesAttr, b.getI64IntegerAttr(bytes));
+  module->setAttr(kScratchBytesAttr, b.getI64IntegerAttr(scratch));
+  for (FuncOp function : llvm::to_vector(module.getOps<FuncOp>()))
+    function.erase();
+}
+
+namespace {
+struct TritonToTiles : PassWrapper<TritonToTiles, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(TritonToTiles)
+
+  explicit TritonToTiles(StringRef target) { targetName = target.str(); }
+  TritonToTiles(const TritonToTiles &other) : PassWrapper(other) {}
+
+  StringRef getArgument() const override { return "triton-to-tiles"; }
+  StringRef getDescription() const override {
+    return "Cut a Triton kernel's blocks into tiles";
+  }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<arith::ArithDialect, func::FuncDialect, math::MathDialect,
+                    scf::SCFDialect, tensor::TensorDialect, tile::TileDialect,
+                    ub::UBDialect>();
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    llvm::Expected<Target> target = Target::lookup(targetName);
+    if (!target) {
+      emitError(module.getLoc(), toString(target.takeError()));
+      return signalPassFailure();
+    }
+    FailureOr<FuncOp> kernel = prepareKernel(module);
+    if (failed(kernel))
+      return signalPassFailure();
+    convert(module, *kernel, *target);
+  }
+
+  Option<std::string> targetName{
+      *this, "target", llvm::cl::desc("The machine to generate code for")};
+};
+} // namespace
+
+} // namespace mlir::linstock::tt
+
+std::unique_ptr<mlir::Pass>
+mlir::linstock::createTritonToTiles(StringRef target) {
+  return std::make_unique<tt::TritonToTiles>(target);
+}

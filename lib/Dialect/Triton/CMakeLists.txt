@@ -1,0 +1,10 @@
+linstock_tablegen(TritonOps.td TritonDialect.h.inc -gen-dialect-decls -dialect=tt)
+linstock_tablegen(TritonOps.td TritonDialect.cpp.inc -gen-dialect-defs -dialect=tt)
+linstock_tablegen(TritonOps.td TritonGPUDialect.h.inc -gen-dialect-decls -dialect=ttg)
+linstock_tablegen(TritonOps.td TritonGPUDialect.cpp.inc -gen-dialect-defs -dialect=ttg)
+linstock_tablegen(TritonOps.td TritonTypes.h.inc -gen-typedef-decls -typedefs-dialect=tt)
+linstock_tablegen(TritonOps.td TritonTypes.cpp.inc -gen-typedef-defs -typedefs-dialect=tt)
+linstock_tablegen(TritonOps.td TritonOps.h.inc -gen-op-decls)
+linstock_tablegen(TritonOps.td TritonOps.cpp.inc -gen-op-defs)
+
+linstock_sources(TritonOps.cpp)

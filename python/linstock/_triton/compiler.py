@@ -1,0 +1,133 @@
+"""From Triton's front end to a shared library."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import re
+from types import ModuleType, SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from triton._C.libtriton import ir, passes
+from triton.backends.compiler import BaseBackend, GPUTarget, Language
+
+from linstock._errors import CompileError
+from linstock._triton import NAME
+
+if TYPE_CHECKING:
+    from linstock import _native
+
+# What Triton's front end reads. Every precision of `dot` is computed as "ieee".
+_DEFAULTS = {
+    "allowed_dot_input_precisions": ("ieee", "tf32", "tf32x3", "bf16x3", "bf16x6"),
+    "debug": False,
+    "default_dot_input_precision": "ieee",
+    "deprecated_fp8_dot_operand_dtypes": (),
+    "max_num_imprecise_acc_default": 0,
+    "sanitize_overflow": False,
+    "supported_fp8_dtypes": ("fp8e4nv", "fp8e5"),
+}
+
+
+class Options(SimpleNamespace):
+    def hash(self) -> str:
+        return repr([getattr(self, name) for name in _DEFAULTS])
+
+
+def _gpu_options() -> dict[str, object]:
+    """All that this release of Triton takes for a GPU."""
+    from triton.backends.amd.compiler import HIPOptions
+    from triton.backends.nvidia.compiler import CUDAOptions
+
+    fields = dataclasses.fields(HIPOptions) + dataclasses.fields(CUDAOptions)
+    return {f.name: None if f.default is dataclasses.MISSING else f.default for f in fields}
+
+
+def _simplify(module: Any, metadata: dict[str, object]) -> Any:
+    manager = ir.pass_manager(module.context)
+    for add in (
+        passes.common.add_inliner,
+        passes.ttir.add_rewrite_tensor_descriptor_to_pointer,
+        passes.common.add_canonicalizer,
+        passes.ttir.add_combine,
+        passes.ttir.add_reorder_broadcast,
+        passes.common.add_cse,
+        passes.common.add_symbol_dce,
+    ):
+        add(manager)
+    manager.run(module, "simplify")
+    return module
+
+
+def parse(ttir: str) -> _native.Module:
+    """If an op can't be read, gives a kernel of that op alone, to be refused at its line."""
+    from linstock import _native
+
+    try:
+        return _native.Module.parse(ttir, {})
+    except CompileError as error:
+        lines = ttir.splitlines()
+        place = re.match(r"<module>:(\d+):", str(error))
+        op = place and re.search(r"(\w+\.[\w.]+) .* (loc\(#\w+\))$", lines[int(place[1]) - 1])
+        if not op:
+            raise
+        aliases = "\n".join(line for line in lines if line.startswith("#loc"))
+        body = f'tt.unreadable "{op[1]}" {op[2]}\ntt.return'
+        return _native.Module.parse(f"{aliases}\ntt.func @kernel() {{\n{body}\n}}", {})
+
+
+class Compiler(BaseBackend):
+    binary_ext = "so"
+
+    @staticmethod
+    def supports_target(target: GPUTarget) -> bool:
+        return bool(target.backend == NAME)
+
+    def hash(self) -> str:
+        from linstock import _native
+
+        return _native.identify_target(self.target.arch)
+
+    def parse_options(self, options: dict[str, object]) -> Options:
+        known = _gpu_options() | _DEFAULTS | {"arch": self.target.arch, "backend_name": NAME}
+        given = {name: value for name, value in options.items() if value is not None}
+        return Options(**{name: given.get(name, value) for name, value in known.items()})
+
+    def add_stages(self, stages: dict[str, object], options: Options, language: Language) -> None:
+        from linstock import _native
+
+        if language != Language.TRITON:
+            raise CompileError("cannot compile Gluon, which is written for one GPU's layouts")
+        program: _native.Program
+
+        def tile(module: Any, metadata: dict[str, object]) -> str:
+            nonlocal program
+            program, text, work, scratch = _native.compile_triton(
+                parse(str(module)), self.target.arch
+            )
+            # Code that computes a GPU's occupancy divides by `shared`.
+            metadata.update(
+                name=module.get_entry_func_name(), program_bytes=work, shared=max(scratch, 1)
+            )
+            return text
+
+        stages.update(
+            ttir=_simplify,
+            tile=tile,
+            llir=lambda *_: program.llvm(),
+            asm=lambda *_: program.assembly(),
+            so=lambda *_: program.library(),
+        )
+
+    def pack_metadata(self, metadata: object) -> tuple[()]:
+        return ()
+
+    def get_codegen_implementation(self, options: Options) -> dict[str, object]:
+        return {"min_dot_size": lambda lhs, rhs: (1, 1, 1)}
+
+    def get_module_map(self) -> dict[str, ModuleType]:
+        libdevice = importlib.import_module("linstock._triton.libdevice")
+        return {"triton.language.extra.libdevice": libdevice}
+
+    def load_dialects(self, context: object) -> None:
+        pass

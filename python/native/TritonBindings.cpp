@@ -1,0 +1,92 @@
+#include "Bindings.h"
+
+#include "Conversion/Triton/TritonToTiles.h"
+#include "Driver/CodeCache.h"
+#include "Driver/NativeProgram.h"
+#include "Support/TemporaryFile.h"
+#include "runtime/Executable.h"
+#include "runtime/Workers.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <nanobind/stl/string.h>
+
+#include <map>
+
+namespace nb = nanobind;
+
+namespace mlir::linstock {
+
+namespace runtime = ::linstock::runtime;
+
+namespace {
+
+/// A loaded Triton kernel.
+class TritonKernel {
+public:
+  TritonKernel(const nb::bytes &code, int64_t programBytes)
+      : programBytes(programBytes) {
+    TemporaryFile file;
+    raiseIfFailed(file.create({code.c_str(), code.size()}));
+    runtime::shareOpenMPThreads();
+    library.emplace(file.path().str(), runtime::Signature(),
+                    std::span<const void *const>(), 1);
+  }
+
+  /// An argument is a float, or an integer: a number or an address.
+  void launch(int32_t x, int32_t y, int32_t z, int threads,
+              const nb::list &arguments) const {
+    SmallVector<linstock_slot, 32> slots{{0}, {x}, {y}, {z}};
+    for (nb::handle argument : arguments) {
+      PyObject *object = argument.ptr();
+      slots.push_back(
+          {PyFloat_Check(object)
+               ? std::bit_cast<int64_t>(PyFloat_AsDouble(object))
+               : static_cast<int64_t>(PyLong_AsUnsignedLongLongMask(object))});
+      if (PyErr_Occurred())
+        throw nb::python_error();
+    }
+    int64_t programs = int64_t(x) * y * z;
+    bool isShared =
+        runtime::isWorthSharing(programs, 0, programs * programBytes);
+    nb::gil_scoped_release released;
+    callFor(isShared ? threads : 1).run(library->getEntry(), slots.data());
+  }
+
+private:
+  /// All kernels share their scratch, as an autotuner loads very many.
+  static runtime::Call &callFor(int threads) {
+    static const runtime::Signature signature{{}, {}, 0, {runtime::Site()}};
+    thread_local std::map<int, runtime::Call> calls;
+    return calls.try_emplace(threads, signature, threads).first->second;
+  }
+
+  std::optional<runtime::Executable> library;
+  int64_t programBytes;
+};
+
+} // namespace
+
+static nb::tuple compile(const Module &ttir, const std::string &target) {
+  NativeProgram program = valueOrRaise(NativeProgram::fromTriton(ttir, target));
+  ModuleOp tiles = program.getTiles().get();
+  std::string text = program.getTiles().print();
+  return nb::make_tuple(
+      std::move(program), text,
+      tiles->getAttrOfType<IntegerAttr>(kProgramBytesAttr).getInt(),
+      tiles->getAttrOfType<IntegerAttr>(kScratchBytesAttr).getInt());
+}
+
+void bindTriton(nb::module_ &m) {
+  nb::class_<TritonKernel>(m, "TritonKernel")
+      .def(nb::init<const nb::bytes &, int64_t>())
+      .def("launch", &TritonKernel::launch);
+  m.def("compile_triton", compile);
+  m.def("identify_target", [](const std::string &name) {
+    Target target = valueOrRaise(Target::lookup(name));
+    return llvm::join_items('\n', getCompilerIdentity(), name, target.cpu,
+                            target.features);
+  });
+}
+
+} // namespace mlir::linstock
