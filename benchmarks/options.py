@@ -17,6 +17,7 @@ BUILD = Path(__file__).resolve().parents[1] / "build"
 class Options:
     models: list[str]
     probes: list[str]
+    triton: bool
     runtimes: list[str]
     threads: int
     rounds: int
@@ -43,7 +44,8 @@ def _count(text: str) -> int:
 def parse_options() -> Options:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
-        description="Times Linstock against its peers. With no --models or --probes, runs all. "
+        description="Times Linstock against its peers. "
+        "With no --models, --probes or --triton, runs all. "
         "Each row measured replaces that row in the output folder's report; the others stay.",
     )
     lists = {"--models": list(CASES), "--probes": list(PROBES), "--runtimes": list(RUNTIMES)}
@@ -51,6 +53,7 @@ def parse_options() -> Options:
         parser.add_argument(
             flag, type=_list_of(choices), default=[], metavar="A,B", help=", ".join(choices)
         )
+    parser.add_argument("--triton", action="store_true", help="time Triton kernels against eager")
     parser.add_argument(
         "--threads", type=_count, default=len(os.sched_getaffinity(0)), help="default: %(default)s"
     )
@@ -72,13 +75,14 @@ def parse_options() -> Options:
     options = Options(**arguments)
     options.runtimes = options.runtimes or list(RUNTIMES)
     if report_only:
-        options.models, options.probes = [], []
-    elif not options.models and not options.probes:
+        options.models, options.probes, options.triton = [], [], False
+    elif not options.models and not options.probes and not options.triton:
         if options.compile_time:
             options.models = [name for name, case in CASES.items() if case.is_headline]
         else:
             options.models = list(CASES)
             options.probes = list(PROBES) if "linstock" in options.runtimes else []
+            options.triton = "linstock" in options.runtimes
     return options
 
 

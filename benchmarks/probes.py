@@ -1,8 +1,6 @@
 """Costs that whole-model times hide. Each probe gives a time, then its baseline."""
 
 import logging
-import statistics
-from collections.abc import Callable, Mapping
 
 import torch
 
@@ -12,16 +10,9 @@ from benchmarks.accuracy import check_result
 from benchmarks.compilation import compile_cold, time_code_generation
 from benchmarks.machine import current_setting
 from benchmarks.results import Outcome, Row, failed
-from benchmarks.timing import interleave
+from benchmarks.timing import time_outcomes
 
 log = logging.getLogger(__name__)
-
-
-def _time(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, Outcome]:
-    return {
-        name: Outcome(seconds=statistics.median(medians), rounds=medians)
-        for name, medians in interleave(calls, rounds).items()
-    }
 
 
 def _dynamic(threads: int, rounds: int) -> dict[str, Outcome]:
@@ -32,14 +23,14 @@ def _dynamic(threads: int, rounds: int) -> dict[str, Outcome]:
     static = linstock.compile(model, args, threads=threads)
     for executable in (dynamic, static):
         check_result(executable(*args), model(*args))
-    return _time({"dynamic": lambda: dynamic(*args), "static": lambda: static(*args)}, rounds)
+    return time_outcomes({"dynamic": lambda: dynamic(*args), "static": lambda: static(*args)}, rounds)
 
 
 def _call(threads: int, rounds: int) -> dict[str, Outcome]:
     model, x = torch.nn.ReLU(), torch.linspace(-1, 1, 16)
     executable = linstock.compile(model, (x,), threads=threads)
     check_result(executable(x), model(x))
-    return _time({"Linstock": lambda: executable(x), "eager": lambda: model(x)}, rounds)
+    return time_outcomes({"Linstock": lambda: executable(x), "eager": lambda: model(x)}, rounds)
 
 
 def _alternating(threads: int, rounds: int) -> dict[str, Outcome]:
@@ -53,7 +44,7 @@ def _alternating(threads: int, rounds: int) -> dict[str, Outcome]:
         "model": lambda: executable(*workload.args),
         "matmul": lambda: matrix @ matrix,
     }
-    outcomes = _time(calls, rounds)
+    outcomes = time_outcomes(calls, rounds)
     apart = outcomes["model"]["seconds"] + outcomes["matmul"]["seconds"]
     return {"alternating": outcomes["both"], "each alone, summed": Outcome(seconds=apart)}
 

@@ -114,10 +114,22 @@ def _probes(rows: dict[str, Row]) -> str:
     return _table("Overheads", lines)
 
 
+def _triton(rows: dict[str, Row]) -> str:
+    lines = [["Kernel", "Linstock", "Baseline", "Speed-up"]]
+    for title, row in rows.items():
+        cells = ["failed", ABSENT, ABSENT]
+        if len(seconds := times(row)) == 2:
+            (_, ours), (name, baseline) = seconds.items()
+            cells = [_duration(ours), f"{_duration(baseline)} ({name})", _ratio(baseline / ours)]
+        lines.append([title, *cells])
+    return _table("Triton kernels", lines)
+
+
 def _notes(results: Results) -> str:
     """What failed, and where the rows were measured."""
     notes = []
-    for rows in (results["inference"], results["compilation"], results["probes"]):
+    tables = results["inference"], results["compilation"], results["probes"]
+    for rows in (*tables, results.get("triton", {})):
         for name, row in rows.items():
             setting = row["setting"]
             versions = ", ".join(map(" ".join, setting["versions"].items()))
@@ -142,4 +154,6 @@ def render(results: Results) -> str:
         parts.append(_comparison("Cold compilation after graph capture, seconds", rows, 1))
     if results["probes"]:
         parts.append(_probes(results["probes"]))
+    if rows := results.get("triton", {}):
+        parts.append(_triton(rows))
     return "\n\n".join([*parts, _notes(results)]) + "\n"

@@ -58,6 +58,8 @@ class Results(TypedDict):
     inference: dict[str, Row]
     compilation: dict[str, Row]
     probes: dict[str, Row]
+    triton: NotRequired[dict[str, Row]]
+    """By title."""
 
 
 def load(path: Path) -> Results:

@@ -10,6 +10,7 @@ from benchmarks.compilation import measure_compilation
 from benchmarks.inference import measure_inference
 from benchmarks.options import Options
 from benchmarks.probes import measure_probe
+from benchmarks.triton_table import measure_triton
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,11 @@ def run(options: Options) -> bool:
         log.info("%s", PROBES[name])
         row = saved["probes"][name] = measure_probe(name, options.threads, options.rounds)
         ours += row["outcomes"].values()
+        results.save(saved, path)
+
+    if options.triton:
+        saved["triton"] = measure_triton(options.threads, options.rounds)
+        ours += [outcome for row in saved["triton"].values() for outcome in row["outcomes"].values()]
         results.save(saved, path)
 
     if not path.exists():

@@ -5,6 +5,8 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 
+from benchmarks.results import Outcome
+
 WARM_UP_SECONDS = 0.05
 TURN_SECONDS = 0.25
 
@@ -45,3 +47,10 @@ def interleave(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[s
     finally:
         gc.enable()
     return medians
+
+
+def time_outcomes(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, Outcome]:
+    return {
+        name: Outcome(seconds=statistics.median(medians), rounds=medians)
+        for name, medians in interleave(calls, rounds).items()
+    }

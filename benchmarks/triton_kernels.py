@@ -9,6 +9,12 @@ from torch import Tensor
 
 
 @triton.jit
+def add(x, y, total, count, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(total + at, tl.load(x + at, at < count) + tl.load(y + at, at < count), at < count)
+
+
+@triton.jit
 def _gelu(source, target, count, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     x = tl.load(source + at, mask=at < count).to(tl.float32)
