@@ -184,7 +184,7 @@ CASES = {
         ("leaky_relu_backward", Y, X, 0.1, False),
         ("softplus_backward", Y, X, 2, 1.5),
         ("log_sigmoid_backward", Y, X, (-X.abs()).exp()),
-        ("native_dropout_backward", X, MASK, 2.0),
+        *(("native_dropout_backward", x, MASK, 2.0) for x in (X, WHOLE)),
         *(("embedding_dense_backward", CUBE, TOKENS, 6, 1, scales) for scales in (False, True)),
         ("native_layer_norm_backward", Y, X, [4], *LAYER_STATS, ROW, ROW, [True] * 3),
         *(
@@ -201,7 +201,7 @@ CASES = {
         ("binary_cross_entropy", X.clamp(0, 1), Y.sigmoid(), ROW, 0),
         ("binary_cross_entropy_with_logits", X, Y.sigmoid(), ROW, ROW.abs(), 0),
         ("poisson_nll_loss", X, Y.abs() * 2, True, True, 1e-8, 0),
-        ("poisson_nll_loss", X.abs(), Y.abs(), False, False, 1e-8, 1),
+        ("poisson_nll_loss", WHOLE.abs(), WHOLE.abs(), False, False, 1e-8, 1),
         ("mse_loss_backward", R(()), X, Y, 1),
         ("binary_cross_entropy_backward", X, X.sigmoid(), Y.sigmoid(), ROW, 0),
         ("nll_loss_backward", R(()), X, TARGET, ROW, 1, 1, torch.tensor(2.0)),
@@ -218,7 +218,7 @@ CASES = {
         ),
         ("isclose", EDGES, EDGES * 1.1, 0.05, 0.2, True),
         ("nan_to_num", EDGES.half(), 1.0, None, -2.0),
-        ("logit", X, 0.1),
+        *(("logit", X, eps) for eps in (0.1, 0.6)),
         *((f"bitwise_{kind}.Scalar_Tensor", 5, WHOLE) for kind in ("and", "or", "xor")),
         ("float_power.Tensor_Tensor", X.abs(), WHOLE),
         ("fake_quantize_per_tensor_affine_cachemask", X, 0.1, 3, 0, 15),
@@ -232,6 +232,9 @@ CASES = {
         ("prims.prod", CUBE, [0, 2]),
         ("linalg_norm", CUBE),
         ("linalg_norm", CUBE, 1, [1], True),
+        ("cdist", X, Y, 1.0),
+        ("pairwise_distance", CUBE, X),
+        ("std_mean.dim", CUBE, [1]),
         ("renorm", CUBE, 2, 1, 2.5),
         ("cosine_similarity", CUBE, X[:1], 1),
         ("_weight_norm_interface", CUBE, R(2, 1, 1), 0),
@@ -252,6 +255,15 @@ CASES = {
         ("broadcast_tensors", [ROW, CUBE[:, :1], WHOLE]),
         ("linalg_cross", X, Y[:, :1], 0),
         ("tensor_split.sections", IMAGE, 3, 2),
+        ("tensor_split.indices", IMAGE, [1, -2, 9], 2),
+        ("unsafe_chunk", X, 3, 1),
+        ("movedim.intlist", IMAGE, [0, -1], [2, 0]),
+        ("narrow.Tensor", X, 1, torch.tensor(-3), 2),
+        ("index_fill.int_Tensor", X, 1, PICKS, R(())),
+        ("repeat_interleave.self_Tensor", X, TARGET, 0),
+        ("where", MASK),
+        ("mH", CUBE),
+        ("addmv", R(()), X, ROW, 2, 3),
         ("channel_shuffle", GRAD, 2),
         ("pixel_unshuffle", WIDE_GRAD, 2),
         ("max_pool1d_with_indices", CUBE, [2], [1], [1]),
@@ -271,6 +283,8 @@ WHOLE_CASES = [
     ("einsum", "b...i,j i,b...k->b...jk", [CUBE, X, R(1, 3, 2)]),
     ("einsum", "ba,bc", [X, Y]),
     ("einsum", "ijk->kj", [CUBE]),
+    ("tensordot", CUBE, IMAGE, [2, 0], [1, 0]),
+    ("_scaled_dot_product_flash_attention_for_cpu", IMAGE, IMAGE.cos(), IMAGE.sin(), 0.0, True),
     ("linspace", -1, 2.5, 8),
     ("im2col", IMAGE, [2, 3], [2, 1], [1, 0], [1, 2]),
     ("col2im", R(2, 12, 10), [5, 6], [2, 3], [2, 1], [1, 0], [1, 2]),
@@ -314,7 +328,7 @@ def eager(name, *arguments):
     keywords = {p.name: a for p, a in zip(parameters, arguments, strict=False) if p.kwarg_only}
     positional = arguments[: len(arguments) - len(keywords)]
     results = pytree.tree_leaves((STAND_INS.get(name) or find_op(name))(*positional, **keywords))
-    return results[:1] if name == "_embedding_bag" else results
+    return results[:1] if name.startswith(("_embedding_bag", "_scaled_dot")) else results
 
 
 def listed_ops():

@@ -95,6 +95,16 @@ static Value splitInSections(Rewrite &op) {
   return op.materialize(parts);
 }
 
+static Value splitAtIndices(Rewrite &op) {
+  Arguments parts, ends = op.elements("indices");
+  ends.emplace_back(std::nullopt);
+  Argument start = 0;
+  for (const Argument &end : ends)
+    parts.emplace_back(get(op, "self")("slice.Tensor", op.dim(),
+                                       std::exchange(start, end), end));
+  return op.materialize(parts);
+}
+
 static Value shuffleChannels(Rewrite &op) {
   return get(op, "self")("unflatten.int", 1, Arguments{op.value("groups"), -1})(
       "transpose.int", 1, 2)("flatten.using_ints", 1, 2);
@@ -172,6 +182,7 @@ void addArrangementComposites(Registry &rules) {
   addFormula(rules, "rot90", rotate);
   addFormula(rules, "linalg_cross", cross);
   addFormula(rules, "tensor_split.sections", splitInSections);
+  addFormula(rules, "tensor_split.indices", splitAtIndices);
   addFormula(rules, "channel_shuffle", shuffleChannels);
   addFormula(rules, "pixel_unshuffle", pixelUnshuffle);
   rules.lower("im2col", toPatches);

@@ -68,6 +68,14 @@ static Labelled multiply(Labelled a, Labelled b, const Dims &needed) {
           kept};
 }
 
+/// Sums over the dimensions that are not in `labels`, and orders the rest.
+static Tensor arrange(const Labelled &x, Dims labels) {
+  Labelled kept = keepOnly(x, labels);
+  for (int64_t &label : labels)
+    label = positionOf(kept.labels, label);
+  return permute(kept.tensor, labels);
+}
+
 static bool hasRepeats(const Dims &labels) {
   return llvm::any_of(
       labels, [&](int64_t label) { return llvm::count(labels, label) > 1; });
@@ -114,12 +122,34 @@ static Datum einsum(Call &op) {
       needed.append(later.labels);
     total = multiply(total, operands[next], needed);
   }
-  total = keepOnly(total, result);
-  for (int64_t &label : result)
-    label = positionOf(total.labels, label);
-  return convert(permute(total.tensor, result), dtype);
+  return convert(arrange(total, result), dtype);
 }
 
-void addEinsumComposites(Registry &rules) { rules.lower("einsum", einsum); }
+static Datum tensorDot(Call &op) {
+  Tensor a = op.self(), b = op["other"].tensor();
+  DType dtype = resultType({a, b});
+  Labelled lhs{widen(convert(a, dtype)), a.allDims()},
+      rhs{widen(convert(b, dtype)),
+          llvm::to_vector<4>(llvm::seq(a.rank(), a.rank() + b.rank()))};
+  Dims ours = op["dims_self"].integers(), theirs = op["dims_other"].integers();
+  if (ours.size() != theirs.size())
+    refuse("it needs as many dimensions of one operand as of the other");
+  Dims result = lhs.labels;
+  result.append(rhs.labels);
+  for (auto [i, j] : llvm::zip(ours, theirs)) {
+    if (a.rank() == 0 || b.rank() == 0)
+      refuse("a 0-d tensor has no dimension to sum over");
+    llvm::erase(result, a.wrap(i));
+    llvm::erase(result, std::exchange(rhs.labels[b.wrap(j)], a.wrap(i)));
+  }
+  if (hasRepeats(rhs.labels))
+    refuse("it names a dimension twice");
+  return convert(arrange(multiply(lhs, rhs, result), result), dtype);
+}
+
+void addEinsumComposites(Registry &rules) {
+  rules.lower("einsum", einsum);
+  rules.lower("tensordot", tensorDot);
+}
 
 } // namespace mlir::linstock::torch

@@ -62,8 +62,11 @@ static void addFloatFunctions(Registry &rules) {
   unary("rad2deg",
         [](Rewrite &, Node x) { return x * (180 / llvm::numbers::pi); });
   unary("logit", [](Rewrite &op, Node x) {
+    // Where the bounds cross, the lower one is tried first.
     if (op.has("eps"))
-      x = x("clamp", op["eps"].real(), 1 - op["eps"].real());
+      x = x("clamp_max", 1 - op["eps"].real())("masked_fill.Scalar",
+                                               x("lt.Scalar", op.value("eps")),
+                                               op.value("eps"));
     return (x / x.complement())("log");
   });
 

@@ -8,7 +8,7 @@ namespace mlir::linstock::torch {
 static void addGradient(Registry &rules, StringRef name, StringRef other,
                         Node (*formula)(Rewrite &, Node, Node)) {
   addFormula(rules, name, [=](Rewrite &op) {
-    Node grad = get(op, "grad_output");
+    Node grad = get(op, "grad_output").floating();
     DType dtype = op.has("input_dtype")
                       ? op["input_dtype"].dtypeOr(grad.dtype())
                       : grad.dtype();

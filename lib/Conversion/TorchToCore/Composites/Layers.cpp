@@ -205,7 +205,8 @@ void addLayerComposites(Registry &rules) {
              withoutDropout);
   auto addAdaptive = [&](StringRef name, StringRef onImages) {
     rules.decompose(name, [=](Rewrite &op) {
-      Argument sizes = Arguments{1, op["output_size"].integers(1)[0]};
+      Arguments sizes = op.elements("output_size");
+      sizes.insert(sizes.begin(), 1);
       return poolAsImage(op, onImages, Arguments(1, sizes));
     });
   };
@@ -224,6 +225,20 @@ void addLayerComposites(Registry &rules) {
     Node x = get(op, "self").widened();
     return (x("linear", get(op, "mat2").to(x.dtype())) * op.widened("scales"))
         .to(op.self().dtype);
+  });
+  // The second result is private to PyTorch's backward pass.
+  rules.lower("_scaled_dot_product_flash_attention_for_cpu", [](Call &op) {
+    return List{
+        Registry::get().lookup("aten.scaled_dot_product_attention")->lower(op),
+        Opaque()};
+  });
+  addFormula(rules, "addmv", [](Rewrite &op) {
+    auto column = [&](StringRef name) {
+      return get(op, name)("unsqueeze", -1);
+    };
+    return column("self")("addmm", op.value("mat"), column("vec"),
+                          op.value("beta"),
+                          op.value("alpha"))("squeeze.dim", 1);
   });
   addFormula(rules, "_int_mm", [](Rewrite &op) {
     return get(op, "self")

@@ -45,7 +45,8 @@ static void addElementLosses(Registry &rules) {
   auto add = [&](StringRef name, Penalty penalty) {
     addFormula(rules, name, [=](Rewrite &op) {
       DType dtype = resultType({op.operand(0).tensor(), op["target"].tensor()});
-      return reduced(op, applyPenalty(op, penalty, dtype)).to(dtype);
+      Node loss = reduced(op, applyPenalty(op, penalty, dtype));
+      return isFloating(dtype) ? loss.to(dtype) : loss;
     });
   };
   add("mse_loss", [](Rewrite &, Node x, Node y) { return (x - y)("square"); });

@@ -137,6 +137,15 @@ void addReductionComposites(Registry &rules) {
              [](Rewrite &op) { return norm(op, "ord"); });
   addFormula(rules, "logsumexp", logSumExp);
   addFormula(rules, "linalg_norm", linalgNorm);
+  addSpellings(rules, "cdist", "_cdist_forward");
+  addFormula(rules, "pairwise_distance", [](Rewrite &op) {
+    return (get(op, "x1") - op.value("x2") + op.value("eps"))(
+        "linalg_vector_norm", op.value("p"), Arguments{-1}, op.keepsDims());
+  });
+  rules.decompose(
+      "std_mean std_mean.dim std_mean.correction", [](Rewrite &op) -> Values {
+        return {deviation(op), varianceAndMean(op, op.value("self"))[1]};
+      });
   addFormula(rules, "renorm", renorm);
   addFormula(rules, "cosine_similarity", cosineSimilarity);
   rules.decompose("_weight_norm_interface", weightNorm);

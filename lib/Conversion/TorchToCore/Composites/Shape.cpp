@@ -99,12 +99,20 @@ static Value tile(Rewrite &op) {
   return get(op, "self")("repeat", counts);
 }
 
-static Value moveDim(Rewrite &op) {
+static Value moveDims(Rewrite &op) {
   Tensor x = op.self();
+  Dims sources = op["source"].integers(), places = op["destination"].integers();
+  if (sources.size() != places.size())
+    refuse("it needs a destination for each source");
+  std::map<int64_t, int64_t> moved;
   Dims order = x.allDims();
-  int64_t source = x.wrap(op["source"].integer());
-  if (llvm::erase(order, source); x.rank() > 0)
-    order.insert(order.begin() + x.wrap(op["destination"].integer()), source);
+  for (auto [source, place] : llvm::zip(sources, places)) {
+    moved[x.wrap(place)] = x.wrap(source);
+    llvm::erase(order, x.wrap(source));
+  }
+  for (auto [place, source] : moved)
+    if (x.rank() > 0)
+      order.insert(order.begin() + std::min(place, std::ssize(order)), source);
   return get(op, "self")("permute", toArguments(order));
 }
 
@@ -112,6 +120,10 @@ static Value repeatEach(Rewrite &op) {
   Node x =
       op.has("dim") ? get(op, "self") : get(op, "self")("flatten.using_ints");
   int64_t dim = x.inspect().wrap(op.has("dim") ? op["dim"].integer() : 0);
+  if (!op["repeats"].tensor().isNumber)
+    return x("index_select", dim,
+             get(op, "repeats")("broadcast_to", Arguments{x.size(dim)})(
+                 "repeat_interleave.Tensor", op.value("output_size")));
   Node spaced = x("unsqueeze", dim + 1);
   Arguments sizes = spaced.sizes();
   sizes[dim + 1] = op.value("repeats");
@@ -128,10 +140,14 @@ static Value broadcastInDim(Rewrite &op) {
 }
 
 static Value indexFill(Rewrite &op) {
+  Node x = get(op, "self"), value = get(op, "value");
   Arguments indices(op.dim(), std::nullopt);
   indices.emplace_back(op.value("index"));
-  return get(op, "self")("index_put", indices,
-                         get(op, "value")("scalar_tensor", op.self().dtype));
+  value = op["value"].tensor().isNumber ? value("scalar_tensor", x.dtype())
+                                        : value.to(x.dtype());
+  return x.rank()
+             ? x("index_put", indices, value)
+             : x("unsqueeze", 0)("index_put", indices, value)("squeeze.dim", 0);
 }
 
 static Value squeezeEach(Rewrite &op) {
@@ -159,12 +175,17 @@ static void addPortableSpellings(Registry &rules) {
 
 static void addViews(Registry &rules) {
   addFormula(rules, "narrow", narrow);
-  addFormula(rules, "movedim.int", moveDim);
+  addFormula(rules, "movedim.int movedim.intlist moveaxis.int", moveDims);
   addFormula(rules, "numpy_T", [](Rewrite &op) {
     return get(op, "self")(
         "permute", toArguments(Dims(llvm::reverse(op.self().allDims()))));
   });
-  addFormula(rules, "mT", [](Rewrite &op) {
+  addFormula(rules, "narrow.Tensor", [](Rewrite &op) {
+    Node x = get(op, "self"), start = get(op, "start");
+    start = start + start("lt.Scalar", 0) * x.size(op.dim());
+    return x("narrow", op.dim(), start("Int.Tensor"), op.value("length"));
+  });
+  addFormula(rules, "mT mH matrix_H", [](Rewrite &op) {
     return get(op, "self")("transpose.int", -2, -1);
   });
   addFormula(rules, "view_as reshape_as", [](Rewrite &op) {
@@ -225,11 +246,18 @@ void addShapeComposites(Registry &rules) {
   addFormula(rules, "unbind.int", unbind);
   addFormula(rules, "chunk", chunk);
   addFormula(rules, "tile", tile);
-  addFormula(rules, "repeat_interleave.self_int", repeatEach);
+  addFormula(rules, "repeat_interleave.self_int repeat_interleave.self_Tensor",
+             repeatEach);
   addSpellings(rules, "split split.sizes", "split_with_sizes");
+  addSpellings(rules, "unsafe_chunk", "chunk");
+  addSpellings(rules, "unsafe_split.Tensor", "split.Tensor");
+  addFormula(rules, "where nonzero_numpy", [](Rewrite &op) {
+    Node x = get(op, op.has("self") ? "self" : "condition");
+    return x("atleast_1d")("nonzero")("unbind.int", 1);
+  });
   addSpellings(rules, "concat concatenate", "cat");
 
-  addFormula(rules, "index_fill.int_Scalar", indexFill);
+  addFormula(rules, "index_fill.int_Scalar index_fill.int_Tensor", indexFill);
   addSpellings(rules, "index.Tensor_hacked_twin", "index.Tensor");
   addSpellings(rules,
                "index_put index_put.hacked_twin _unsafe_index_put.hacked_twin",

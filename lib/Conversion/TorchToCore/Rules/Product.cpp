@@ -131,7 +131,8 @@ static Datum attention(Call &op) {
   Tensor query = op["query"].tensor();
   auto read = [&](StringRef name) {
     Tensor x = widen(op[name].tensor());
-    return op["enable_gqa"].flag() ? repeatHeads(x, query.size(-3)) : x;
+    bool mayShare = !op.has("enable_gqa") || op["enable_gqa"].flag();
+    return mayShare ? repeatHeads(x, query.size(-3)) : x;
   };
   Tensor scores = getScores(op, widen(query), read("key"));
 

@@ -53,6 +53,12 @@ static std::optional<Breach> check(Value value, const Obstacles &obstacles) {
   Type fault = findFault(value.getType());
   if (!fault)
     return std::nullopt;
+  // What is taken out of a list is no better known than the list.
+  if (Operation *op = value.getDefiningOp();
+      op && op->getNumOperands() > 0 && isa<ValueTensorType>(fault) &&
+      (isa<ListUnpackOp>(op) || getDisplayName(op) == "aten.__getitem__.t") &&
+      obstacles.types.contains(op->getOperand(0).getLoc()))
+    value = op->getOperand(0);
   Location loc = value.getLoc();
   if (isa<MutableTensorType>(fault) && obstacles.mutation)
     return Breach{obstacles.mutation->loc,
