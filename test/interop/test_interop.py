@@ -84,10 +84,7 @@ def test_we_run_what_torch_mlir_prints(name, kind, models, printed):
 
 @pytest.mark.parametrize("kind", ["torch", "linalg-on-tensors"])
 @pytest.mark.parametrize("name", NAMES)
-def test_iree_runs_what_we_print(name, kind, models, tmp_path, request):
-    if (name, kind) == ("decoder", "linalg-on-tensors"):
-        why = "IREE 3.14 fails its own verifier on the Linalg of a transposed convolution"
-        request.applymarker(pytest.mark.xfail(reason=why, raises=subprocess.CalledProcessError))
+def test_iree_runs_what_we_print(name, kind, models, tmp_path):
     model, x = models[name]
     source, binary, given, result = (tmp_path / f for f in ("m.mlir", "m.vmfb", "x.npy", "y.npy"))
     linstock.fx.export_and_import(model, x, output_type=kind).save(source)
