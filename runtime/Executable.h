@@ -28,6 +28,11 @@ public:
   std::vector<Result> run(std::span<const Argument> arguments,
                           std::vector<Timing> *profile = nullptr);
 
+  /// What `run` does first. Code that runs elsewhere needs this, and the
+  /// weights.
+  void check(std::span<const Argument> arguments) const;
+  const void *getWeights() const { return weights.data(); }
+
   const Signature &getSignature() const { return signature; }
   /// For a library whose slots the signature does not describe.
   linstock_function *getEntry() const { return entry; }
@@ -41,7 +46,6 @@ private:
   class Lease;
 
   linstock_function *find(const char *name) const;
-  void check(std::span<const Argument> arguments) const;
 
   Signature signature;
   int threads;

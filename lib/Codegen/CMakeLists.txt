@@ -8,6 +8,7 @@ linstock_sources(
   Emit/KernelEmitter.cpp
   Emit/MemoryEmitter.cpp
   Emit/ProgramEmitter.cpp
+  Emit/Staging.cpp
   Emit/TileEmitter.cpp
   LinalgToTiles.cpp
   Lower/Chunk.cpp
@@ -17,6 +18,7 @@ linstock_sources(
   Lower/TilesToABI.cpp
   Lower/TilesToVectors.cpp
   Lower/VectorsToLLVM.cpp
+  Nest/ByteProducts.cpp
   Nest/Contraction.cpp
   Nest/ElideCopies.cpp
   Nest/Expr.cpp
@@ -34,3 +36,5 @@ linstock_sources(
   Nest/Winograd.cpp
   Passes.cpp
 )
+
+add_subdirectory(Hexagon)

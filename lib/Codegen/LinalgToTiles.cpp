@@ -1,6 +1,7 @@
 #include "Codegen/Emit/ProgramEmitter.h"
 #include "Codegen/Nest/Stages.h"
 #include "Codegen/Passes.h"
+#include "Dialect/Hexagon/HexagonOps.h"
 
 namespace mlir::linstock::codegen {
 
@@ -50,8 +51,11 @@ struct LinalgToTiles : impl::LinalgToTilesBase<LinalgToTiles> {
     inlineFormulas(program);
     hoistConstants(program);
     elideCopies(program);
+    multiplyBytes(program, *target);
     fuse(program);
-    applyWinograd(program, *target);
+    // It finds its own failures by their NaNs.
+    if (!target->isHexagon())
+      applyWinograd(program, *target);
     splitReductions(program);
     schedule(program, *target);
     ownWeights(program);

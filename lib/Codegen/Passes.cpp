@@ -1,5 +1,7 @@
 #include "Codegen/Passes.h"
 
+#include "Codegen/Hexagon/Passes.h"
+
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Pass/PassManager.h"
 
@@ -7,17 +9,33 @@ namespace mlir::linstock::codegen {
 
 #define GEN_PASS_REGISTRATION
 #include "Codegen/Passes.h.inc"
+#define GEN_PASS_REGISTRATION
+#include "Codegen/Hexagon/Passes.h.inc"
 
 void buildLinalgToTiles(OpPassManager &passes, StringRef target) {
   passes.addPass(createLinalgToTiles({target.str()}));
 }
 
 void buildTilesToLLVM(OpPassManager &passes, StringRef target) {
-  passes.addNestedPass<func::FuncOp>(createTilesToVectors({target.str()}));
-  passes.addNestedPass<func::FuncOp>(createInlineMath());
+  bool isHexagon = target.starts_with("hexagon");
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  if (isHexagon) {
+    functions.addPass(createHexagonBufferize());
+    functions.addPass(createHexagonDoubleBuffer({target.str()}));
+  }
+  functions.addPass(createTilesToVectors({target.str()}));
+  if (isHexagon) {
+    functions.addPass(createHexagonAddresses());
+    functions.addPass(createHexagonWidenFloats());
+    functions.addPass(createHexagonGuardInfinities());
+    functions.addPass(createHexagonExpandFloats());
+  }
+  functions.addPass(createInlineMath());
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createTilesToABI());
-  passes.addPass(createVectorsToLLVM());
+  if (isHexagon)
+    passes.addPass(createHexagonToLLVM());
+  passes.addPass(createVectorsToLLVM({isHexagon ? 32U : 64U}));
 }
 
 namespace {
@@ -30,6 +48,7 @@ struct TargetOptions : PassPipelineOptions<TargetOptions> {
 
 void registerPassesAndPipelines() {
   registerCodegenPasses();
+  registerHexagonPasses();
   PassPipelineRegistration<TargetOptions>(
       "linalg-to-tiles-pipeline", "Lower Linalg on tensors to tile kernels",
       [](OpPassManager &passes, const TargetOptions &options) {

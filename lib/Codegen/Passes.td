@@ -15,8 +15,8 @@ def LinalgToTiles : Pass<"linalg-to-tiles", "ModuleOp"> {
   }];
   let options = [TargetOption];
   let dependentDialects = [
-    "arith::ArithDialect", "math::MathDialect", "scf::SCFDialect",
-    "tensor::TensorDialect", "tile::TileDialect"
+    "arith::ArithDialect", "hexagon::HexagonDialect", "math::MathDialect",
+    "scf::SCFDialect", "tensor::TensorDialect", "tile::TileDialect"
   ];
 }
 
@@ -48,6 +48,10 @@ def TilesToABI : Pass<"tiles-to-abi", "ModuleOp"> {
 
 def VectorsToLLVM : Pass<"vectors-to-llvm", "ModuleOp"> {
   let summary = "Convert what is left to the LLVM dialect";
+  let options = [
+    Option<"indexBits", "index-bits", "unsigned", "64",
+           "The width of an index in kernels">
+  ];
   let dependentDialects = [
     "arith::ArithDialect", "func::FuncDialect", "LLVM::LLVMDialect",
     "ub::UBDialect", "vector::VectorDialect"

@@ -1,4 +1,5 @@
 add_subdirectory(Core)
+add_subdirectory(Hexagon)
 add_subdirectory(Stablehlo)
 add_subdirectory(Tile)
 add_subdirectory(Torch)

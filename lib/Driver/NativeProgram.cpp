@@ -4,10 +4,12 @@
 #include "Conversion/Triton/TritonToTiles.h"
 #include "Driver/CodeCache.h"
 #include "Driver/Diagnostics.h"
+#include "Target/Hexagon/HexagonBackend.h"
 #include "runtime/abi.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/Passes.h"
 
 namespace mlir::linstock {
 
@@ -152,24 +154,99 @@ llvm::Expected<NativeProgram> NativeProgram::fromTriton(const Module &ttir,
   return program;
 }
 
-llvm::Expected<std::string> NativeProgram::emit(cpu::Output output) const {
+/// A copy in which `entry` does nothing, without the kernels that only it
+/// needs.
+static llvm::Expected<Module> without(const Module &tiles, StringRef entry) {
+  Module copy = tiles.clone();
+  if (auto function = copy.get().lookupSymbol<func::FuncOp>(entry)) {
+    function.eraseBody();
+    function.setType(FunctionType::get(function.getContext(), {}, {}));
+    function.removeArgAttrsAttr();
+    OpBuilder builder = OpBuilder::atBlockEnd(function.addEntryBlock());
+    func::ReturnOp::create(builder, function.getLoc());
+  }
+  if (llvm::Error error = copy.run(
+          [](OpPassManager &passes) { passes.addPass(createSymbolDCEPass()); }))
+    return error;
+  return copy;
+}
+
+using Finish = function_ref<llvm::Expected<std::string>(ModuleOp)>;
+
+static llvm::Expected<std::string> lower(const Module &tiles,
+                                         StringRef targetName, Finish finish) {
   Module lowered = tiles.clone();
   if (llvm::Error error = lowered.run([&](OpPassManager &passes) {
         codegen::buildTilesToLLVM(passes, targetName);
       }))
     return error;
-  return cpu::emit(lowered.get(), target, output);
+  return finish(lowered.get());
+}
+
+static llvm::Expected<std::string> lowerOnce(const Module &tiles,
+                                             StringRef targetName,
+                                             const Target &target,
+                                             Finish finish) {
+  // The kernels hold no weights, so models that differ only in those share
+  // code.
+  std::string key =
+      llvm::join_items('\n', target.triple, target.cpu, target.features,
+                       target.checksFloats ? "checked" : "", tiles.print());
+  return getCachedCode(key, [&] { return lower(tiles, targetName, finish); });
+}
+
+static llvm::Expected<std::string>
+linkLibrary(const Module &tiles, StringRef targetName, const Target &target) {
+  return lowerOnce(tiles, targetName, target, [&](ModuleOp module) {
+    llvm::Expected<std::string> object =
+        cpu::emit(module, target, cpu::Output::Object);
+    return object ? cpu::link({*object}) : std::move(object);
+  });
+}
+
+llvm::Expected<std::string> NativeProgram::emit(cpu::Output output) const {
+  if (!target.isHexagon())
+    return lower(tiles, targetName, [&](ModuleOp module) {
+      return cpu::emit(module, target, output);
+    });
+  llvm::Expected<Module> run = without(tiles, LINSTOCK_PREPARE);
+  if (!run)
+    return run.takeError();
+  return lower(*run, targetName, [&](ModuleOp module) {
+    return hexagon::emit(module, target, output);
+  });
 }
 
 llvm::Expected<std::string> NativeProgram::link() const {
-  // The kernels hold no weights, so models that differ only in those share
-  // code.
-  std::string key = llvm::join_items('\n', target.triple, target.cpu,
-                                     target.features, tiles.print());
-  return getCachedCode(key, [&] {
-    llvm::Expected<std::string> object = emit(cpu::Output::Object);
-    return object ? cpu::link(*object) : std::move(object);
+  if (!target.isHexagon())
+    return linkLibrary(tiles, targetName, target);
+  llvm::Expected<Target> host = Target::lookup("cpu");
+  if (!host)
+    return host.takeError();
+  llvm::Expected<Module> prepare = without(tiles, LINSTOCK_RUN);
+  if (!prepare)
+    return prepare.takeError();
+  return linkLibrary(*prepare, "cpu", *host);
+}
+
+llvm::Expected<std::string> NativeProgram::linkForEmulator() const {
+  llvm::Expected<Module> run = without(tiles, LINSTOCK_PREPARE);
+  if (!run)
+    return run.takeError();
+  return lowerOnce(*run, targetName, target, [&](ModuleOp module) {
+    return hexagon::linkForEmulator(module, target);
   });
+}
+
+bool NativeProgram::hasFloats() const {
+  auto isFloat = [](Type type) {
+    return isa<ShapedType>(type) && getElementTypeOrSelf(type).isFloat();
+  };
+  return tiles.get()
+      .walk([&](Operation *op) {
+        return WalkResult(failure(llvm::any_of(op->getResultTypes(), isFloat)));
+      })
+      .wasInterrupted();
 }
 
 } // namespace mlir::linstock

@@ -21,11 +21,16 @@ public:
   const ::linstock::runtime::Signature &getSignature() const {
     return signature;
   }
-  bool runsOnHost() const { return target.runsOnHost(); }
+  const Target &getTarget() const { return target; }
+  /// Whether a call computes on floats.
+  bool hasFloats() const;
 
   llvm::Expected<std::string> emit(cpu::Output output) const;
-  /// The bytes of a shared library with the C ABI.
+  /// The bytes of a shared library with the C ABI. Hexagon's weights are packed
+  /// on the host, so its library is for the host, and does only that.
   llvm::Expected<std::string> link() const;
+  /// For Hexagon: the bytes of an executable for qemu-user.
+  llvm::Expected<std::string> linkForEmulator() const;
   /// What `linstock_prepare` is to be given.
   llvm::Expected<std::vector<ArrayRef<char>>> getConstants();
 

@@ -3,13 +3,17 @@
 #include "Codegen/Passes.h"
 #include "Conversion/Triton/TritonToTiles.h"
 #include "Dialect/Core/CoreOps.h"
+#include "Dialect/Hexagon/HexagonOps.h"
 #include "Dialect/Stablehlo/StablehloDialect.h"
 #include "Dialect/Torch/BridgeOps.h"
 #include "Dialect/Triton/TritonOps.h"
 #include "Driver/Pipelines.h"
+#include "Target/Hexagon/HexagonBackend.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -18,6 +22,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
@@ -31,10 +36,14 @@ void registerDialects(DialectRegistry &registry) {
       affine::AffineDialect, arith::ArithDialect, cf::ControlFlowDialect,
       func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
       scf::SCFDialect, tensor::TensorDialect, core::CoreDialect,
-      stablehlo::StablehloDialect, tile::TileDialect, torch::TorchDialect,
-      torch_c::BridgeDialect, tt::TTDialect, tt::TTGDialect, ub::UBDialect>();
+      hexagon::HexagonDialect, stablehlo::StablehloDialect, tile::TileDialect,
+      torch::TorchDialect, torch_c::BridgeDialect, tt::TTDialect,
+      tt::TTGDialect, ub::UBDialect>();
   func::registerInlinerExtension(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
+  bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(
+      registry);
+  tensor::registerBufferizableOpInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
 }
@@ -46,6 +55,8 @@ void registerPasses() {
     registerFrontendPipelines();
     registerPass([] { return createTritonToTiles(); });
     codegen::registerPassesAndPipelines();
+    hexagon::registerPipeline();
+    bufferization::registerOneShotBufferizePass();
   });
 }
 

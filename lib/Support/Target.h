@@ -26,8 +26,21 @@ struct Target {
   /// How many f32 multiply-adds take as long as fetching an f32 from memory.
   int64_t multiplyAddsPerWeight = 16;
 
-  /// How many elements the vectoriser puts in one vector.
+  /// Fast memory that a thread has to itself and fills by DMA, if there is any.
+  int64_t scratchpadBytes = 0;
+  /// How many threads share the work, if that is known when compiling.
+  int64_t threads = 0;
+  /// For tests: emulate floats under a model of the target's own.
+  bool checksFloats = false;
+
+  bool isHexagon() const { return triple.starts_with("hexagon"); }
+  bool hasHVX() const { return isHexagon() && lanes() > 1; }
+
+  /// How many 32-bit elements a vector has.
   int64_t lanes() const { return vectorBytes / 4; }
+  /// How many elements the vectoriser keeps together. HVX can't work on a part
+  /// of a register, so that is enough to fill one with bytes.
+  int64_t chunkLanes() const { return hasHVX() ? vectorBytes : lanes(); }
 
   /// The rows of a product's register tile that is `vectors` wide. Registers
   /// hold the sums, a row of one operand and a broadcast of the other.

@@ -1,1 +1,3 @@
 linstock_sources(CPU/Builtins.cpp CPU/CPUBackend.cpp)
+
+add_subdirectory(Hexagon)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,9 +12,10 @@ import torch
 from linstock import _native
 from linstock._caller import Caller
 from linstock._convention import Convention, ModelConvention
+from linstock._hexagon import HVX_THREADS, Device, Runner
 from linstock._importer import Source, import_program
 from linstock._module import Module
-from linstock._profile import Profile, summarize
+from linstock._profile import Profile, measure_limits, summarize
 from linstock._tensors import as_capsule, as_tensor, from_capsule
 
 _PROFILED_CALLS = 9
@@ -34,7 +36,7 @@ def compile(
     `args`, `kwargs` and `dynamic_shapes` are `torch.export`'s. Weights are captured now.
     """
     if threads is None:
-        threads = torch.get_num_threads()
+        threads = HVX_THREADS if target.startswith("hexagon") else torch.get_num_threads()
     if not isinstance(threads, int) or not 1 <= threads <= 1024:
         raise ValueError(f"threads must be a whole number from 1 to 1024, not {threads!r}")
     if isinstance(source, str | os.PathLike):
@@ -65,6 +67,7 @@ class Executable(Caller):
         program = self._build(module)
         self._signature = program.signature
         self._code = program.load(threads) if program.runs_on_host else None
+        self._hexagon = Runner(program, threads, program.load(1)) if program.is_hexagon else None
         super().__init__(self._signature.arguments, convention, state)
 
     def __repr__(self) -> str:
@@ -88,13 +91,19 @@ class Executable(Caller):
         """Times each kernel over several calls. The arguments and the state are not changed."""
         values = self._convention.flatten(args, kwargs)
         tensors = list(map(as_tensor, values, self._names, self._is_shared)) + self._state
-        capsules = [
-            as_capsule(tensor.clone() if is_written else tensor)
+        tensors = [
+            tensor.clone() if is_written else tensor
             for tensor, is_written in zip(self._seeded(tensors), self._is_written, strict=True)
         ]
-        code = self._loaded()
+        if self._hexagon:
+            if not isinstance(self._hexagon.machine, Device):
+                raise RuntimeError("an emulator has no timing: name a device in ANDROID_SERIAL")
+            launches = [self._hexagon.call(tensors).launches for _ in range(_PROFILED_CALLS)]
+            kernels = summarize(launches, self._signature.sites, (math.inf, math.inf))
+            return Profile(kernels, self._signature.weight_bytes, 0)
+        code, capsules = self._loaded(), list(map(as_capsule, tensors))
         calls = [code.profile(capsules) for _ in range(_PROFILED_CALLS)]
-        kernels = summarize(calls, self._signature.sites, self._threads)
+        kernels = summarize(calls, self._signature.sites, measure_limits(self._threads))
         return Profile(kernels, self._signature.weight_bytes, code.arena_bytes)
 
     def _build(self, module: Module) -> _native.Program:
@@ -106,4 +115,6 @@ class Executable(Caller):
         return self._code
 
     def _execute(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
+        if self._hexagon:
+            return self._hexagon.call(tensors).results
         return list(map(from_capsule, self._loaded().run(list(map(as_capsule, tensors)))))

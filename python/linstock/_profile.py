@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from linstock import _native
+from linstock._hexagon import Launch
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,14 +51,16 @@ class Profile:
         return "\n".join([*rows, f"{'total':<24}{self.seconds * 1e3:9.3f}  {memory}"])
 
 
-_limits = functools.cache(_native.measure_limits)
+measure_limits = functools.cache(_native.measure_limits)
 
 
 def summarize(
-    calls: Sequence[Sequence[_native.Timing]], sites: Sequence[_native.Site], threads: int
+    calls: Sequence[Sequence[_native.Timing | Launch]],
+    sites: Sequence[_native.Site],
+    limits: tuple[float, float],
 ) -> tuple[KernelProfile, ...]:
     """Takes each launch's median time over several calls."""
-    peak_gflops, peak_gigabytes = _limits(threads)
+    peak_gflops, peak_gigabytes = limits
     kernels = []
     for timings in zip(*calls, strict=True):
         seconds = max(statistics.median(timing.seconds for timing in timings), 1e-9)

@@ -3,6 +3,7 @@
 
 #include "Driver/NativeProgram.h"
 #include "Support/TemporaryFile.h"
+#include "Target/Hexagon/HexagonBackend.h"
 #include "runtime/Limits.h"
 #include "runtime/Workers.h"
 
@@ -39,11 +40,20 @@ static std::unique_ptr<runtime::Executable> load(NativeProgram &program,
       library.path().str(), program.getSignature(), constants, threads);
 }
 
-static nb::list run(runtime::Executable &executable, const nb::list &capsules,
-                    std::vector<runtime::Timing> *profile) {
+static nb::bytes asBytes(StringRef data) {
+  return nb::bytes(data.data(), data.size());
+}
+
+static SmallVector<runtime::Argument, 8> asArguments(const nb::list &capsules) {
   SmallVector<runtime::Argument, 8> arguments;
   for (nb::handle capsule : capsules)
     arguments.push_back(asArgument(capsule));
+  return arguments;
+}
+
+static nb::list run(runtime::Executable &executable, const nb::list &capsules,
+                    std::vector<runtime::Timing> *profile) {
+  SmallVector<runtime::Argument, 8> arguments = asArguments(capsules);
   std::vector<runtime::Result> results;
   {
     nb::gil_scoped_release released;
@@ -67,8 +77,18 @@ void bindExecutable(nb::module_ &m) {
                           limits.bytesPerSecond / 1e9);
   });
 
+  m.def("device_runtime", [] {
+    nb::dict files;
+    for (auto [name, contents] : hexagon::getDeviceRuntime())
+      files[name.str().c_str()] = asBytes(contents);
+    return files;
+  });
+
   nb::class_<TensorSpec>(m, "TensorSpec")
       .def_ro("name", &TensorSpec::name)
+      .def_ro("dtype", &TensorSpec::dtype)
+      .def_ro("element_bytes", &TensorSpec::elementBytes)
+      .def_ro("shape", &TensorSpec::shape)
       .def_ro("is_written", &TensorSpec::isWritten)
       .def_ro("is_seed", &TensorSpec::isSeed);
   nb::class_<Site>(m, "Site")
@@ -76,6 +96,7 @@ void bindExecutable(nb::module_ &m) {
       .def_ro("lines", &Site::lines);
   nb::class_<Signature>(m, "Signature")
       .def_ro("arguments", &Signature::arguments)
+      .def_ro("results", &Signature::results)
       .def_ro("weight_bytes", &Signature::weightBytes)
       .def_ro("sites", &Signature::sites);
   nb::class_<Timing>(m, "Timing")
@@ -84,6 +105,11 @@ void bindExecutable(nb::module_ &m) {
       .def_ro("bytes", &Timing::bytes)
       .def_ro("seconds", &Timing::seconds);
 
+  auto ofTarget = [](auto member) {
+    return [member](const NativeProgram &self) {
+      return std::invoke(member, self.getTarget());
+    };
+  };
   nb::class_<NativeProgram>(m, "Program")
       .def_static("build",
                   [](const Module &linalg, const std::string &target) {
@@ -91,7 +117,11 @@ void bindExecutable(nb::module_ &m) {
                   })
       .def_prop_ro("signature", &NativeProgram::getSignature,
                    nb::rv_policy::copy)
-      .def_prop_ro("runs_on_host", &NativeProgram::runsOnHost)
+      .def_prop_ro("runs_on_host", ofTarget(&Target::runsOnHost))
+      .def_prop_ro("is_hexagon", ofTarget(&Target::isHexagon))
+      .def_prop_ro("cpu", ofTarget(&Target::cpu))
+      .def_prop_ro("scratchpad_bytes", ofTarget(&Target::scratchpadBytes))
+      .def_prop_ro("has_floats", &NativeProgram::hasFloats)
       .def("llvm",
            [](const NativeProgram &self) {
              return valueOrRaise(self.emit(cpu::Output::LLVM));
@@ -102,8 +132,15 @@ void bindExecutable(nb::module_ &m) {
            })
       .def("library",
            [](const NativeProgram &self) {
-             std::string bytes = valueOrRaise(self.link());
-             return nb::bytes(bytes.data(), bytes.size());
+             return asBytes(valueOrRaise(self.link()));
+           })
+      .def("object",
+           [](const NativeProgram &self) {
+             return asBytes(valueOrRaise(self.emit(cpu::Output::Object)));
+           })
+      .def("emulated",
+           [](const NativeProgram &self) {
+             return asBytes(valueOrRaise(self.linkForEmulator()));
            })
       .def("constants",
            [](NativeProgram &self) {
@@ -116,6 +153,15 @@ void bindExecutable(nb::module_ &m) {
 
   nb::class_<Executable>(m, "Executable")
       .def_prop_ro("arena_bytes", &Executable::arenaBytes)
+      .def("weights",
+           [](const Executable &self) {
+             return nb::bytes(self.getWeights(),
+                              self.getSignature().weightBytes);
+           })
+      .def("check",
+           [](const Executable &self, const nb::list &capsules) {
+             self.check(asArguments(capsules));
+           })
       .def("run",
            [](Executable &self, const nb::list &capsules) {
              return run(self, capsules, nullptr);

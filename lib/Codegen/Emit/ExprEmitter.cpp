@@ -81,7 +81,11 @@ Value ExprEmitter::load(const Node &node, const Expr &other) {
     return tensor::ExtractOp::create(builder, tile, function.scalar(0));
   }
   Value buffer = function.pointer(node.access.buffer);
-  Value where = offsets(node.access);
+  // A load that is wider than its buffer's elements reads several as one word.
+  int64_t perWord = tile::getByteWidth(node.type) /
+                    tile::getByteWidth(node.access.buffer->elementType);
+  Value where = perWord == 1 ? offsets(node.access)
+                             : index(node.access.offset().floorDiv(perWord));
   Value inside = mask(node.access, node.guards);
   return tile::LoadOp::create(builder, typeOf(node.type), buffer, where, inside,
                               inside && other ? emit(other) : Value());

@@ -5,6 +5,7 @@
 
 #include "Codegen/Emit/KernelEmitter.h"
 
+#include "Codegen/Emit/Staging.h"
 #include "Codegen/Emit/TileEmitter.h"
 #include "Dialect/Tile/TileOps.h"
 
@@ -27,7 +28,9 @@ public:
 
 private:
   SymInt placeScratch(Value scratch);
-  SymInt decodePoint(Value point);
+  Indices shapeGrid();
+  void decodePoint(const SymInt &position, const Indices &grid);
+  void emitNests();
   SymInt firstRowOf(const SymInt &rowTile) const {
     return (rowTile * rowCount).floorDiv(rowTiles.count);
   }
@@ -65,21 +68,23 @@ SymInt KernelEmitter::placeScratch(Value scratch) {
   return bytes;
 }
 
-/// Finds what the point has to do, and returns the size of the grid.
-SymInt KernelEmitter::decodePoint(Value point) {
+/// Counts the tiles, and returns how many blocks of them lie along each axis.
+Indices KernelEmitter::shapeGrid() {
   const Schedule &schedule = kernel.nests.front().schedule;
-  SymInt allRowTiles = rowCount.ceilDiv(kernel.height), allLaneTiles = 1;
+  rowTiles.count = rowCount.ceilDiv(kernel.height);
   if (kernel.laneTilesPerBlock)
-    allLaneTiles = schedule.lane.value().extent().ceilDiv(schedule.width);
-  int64_t laneBlock = std::max<int64_t>(kernel.laneTilesPerBlock, 1);
+    laneTiles = {schedule.lane.value().extent().ceilDiv(schedule.width), 0, 0};
 
   Indices grid = extentsOf(kernel.batch);
-  grid.push_back(allLaneTiles.ceilDiv(laneBlock));
+  grid.push_back(laneTiles ? laneTiles->count.ceilDiv(kernel.laneTilesPerBlock)
+                           : 1);
   grid.insert(grid.begin() + kernel.rowAxis,
-              allRowTiles.ceilDiv(kernel.rowTilesPerBlock));
+              rowTiles.count.ceilDiv(kernel.rowTilesPerBlock));
+  return grid;
+}
 
-  SymInt size = SymInt::product(grid), position = SymInt::counter(size);
-  function.bind(position, point);
+/// Finds the tiles of the block at `position`.
+void KernelEmitter::decodePoint(const SymInt &position, const Indices &grid) {
   Indices place = delinearize(position, grid);
   for (auto [index, extent] : llvm::zip_equal(place, grid)) {
     if (index.constant())
@@ -96,12 +101,11 @@ SymInt KernelEmitter::decodePoint(Value point) {
     SymInt begin = index * tiles;
     return TileRange{count, begin, SymInt::min(begin + tiles, count)};
   };
-  rowTiles = block(allRowTiles, rowBlock, kernel.rowTilesPerBlock);
-  if (kernel.laneTilesPerBlock)
-    laneTiles = block(allLaneTiles, place.back(), laneBlock);
+  rowTiles = block(rowTiles.count, rowBlock, kernel.rowTilesPerBlock);
+  if (laneTiles)
+    laneTiles = block(laneTiles->count, place.back(), kernel.laneTilesPerBlock);
   if (kernel.nests.size() > 1)
     at.set(kernel.firstRow, function.let(firstRowOf(rowTiles.begin)));
-  return size;
 }
 
 /// Weights come from memory. While the rows pass over one block of panels they
@@ -211,12 +215,7 @@ void KernelEmitter::emitLoops(const Nest &nest, ArrayRef<SymInt> loops,
                 });
 }
 
-EmittedKernel KernelEmitter::run() {
-  Value point = function.addArgument(function.builder.getIndexType());
-  Value scratch =
-      function.addArgument(function.builder.getType<LLVM::LLVMPointerType>());
-  SymInt scratchBytes = placeScratch(scratch);
-  SymInt grid = decodePoint(point);
+void KernelEmitter::emitNests() {
   for (const Nest &nest : kernel.nests) {
     function.builder.setLoc(nest.loc);
     Indices own = llvm::filter_to_vector<4>(nest.loops, [&](const SymInt &i) {
@@ -229,14 +228,50 @@ EmittedKernel KernelEmitter::run() {
     tile.lineBytes = target.cacheLineBytes;
     emitLoops(nest, own, tile);
   }
+}
+
+EmittedKernel KernelEmitter::run() {
+  Value argument = function.addArgument(function.builder.getIndexType());
+  Value scratch =
+      function.addArgument(function.builder.getType<LLVM::LLVMPointerType>());
+  SymInt scratchBytes = placeScratch(scratch);
+  Indices shape = shapeGrid();
+  SymInt blocks = SymInt::product(shape);
+
+  // To copy one block's data during the work on another, a point has to be a
+  // thread's whole share of the blocks.
+  Staging staging(kernel, target);
+  SymInt grid = staging.empty() || SymInt(target.threads).isAtLeast(blocks)
+                    ? blocks
+                    : target.threads;
+  SymInt point = SymInt::counter(grid);
+  function.bind(point, argument);
+  auto emitBlock = [&](const SymInt &position) {
+    decodePoint(position, shape);
+    staging.emit(
+        function, at, {firstRowOf(rowTiles.begin), firstRowOf(rowTiles.end)},
+        {laneTiles ? laneTiles->begin : 0, laneTiles ? laneTiles->end : 0},
+        [&] { emitNests(); });
+  };
+  if (grid == blocks)
+    emitBlock(point);
+  else
+    function.loop((point * blocks).floorDiv(grid),
+                  ((point + 1) * blocks).floorDiv(grid), emitBlock);
+
   func::FuncOp op = function.finish();
   op.setPrivate();
   // Buffers that are alive together never overlap, unless both are only read.
-  for (BlockArgument argument : op.getArguments())
-    if (!argument.getType().isIndex())
-      op.setArgAttr(argument.getArgNumber(),
-                    LLVM::LLVMDialect::getNoAliasAttrName(),
-                    function.builder.getUnitAttr());
+  for (auto [number, type] : llvm::enumerate(op.getArgumentTypes())) {
+    if (type.isIndex())
+      continue;
+    op.setArgAttr(number, LLVM::LLVMDialect::getNoAliasAttrName(),
+                  function.builder.getUnitAttr());
+    // A CPU is given the caller's own tensors, but Hexagon has copies.
+    if (target.isHexagon())
+      op.setArgAttr(number, LLVM::LLVMDialect::getAlignAttrName(),
+                    function.builder.getI64IntegerAttr(LINSTOCK_ALIGNMENT));
+  }
   return {op, llvm::to_vector(function.getCaptures()), grid, scratchBytes};
 }
 

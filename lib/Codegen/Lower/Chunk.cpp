@@ -109,6 +109,12 @@ static Type storedType(Type element) {
   return element;
 }
 
+/// Whether a strided access is best written out, an element at a time.
+static bool isWorthUnrolling(const Chunk &offsets) {
+  constexpr int64_t kMostLanes = 16;
+  return offsets.isRamp() && offsets.lanes <= kMostLanes;
+}
+
 static bool isNeverSet(const Chunk *mask) {
   auto [condition, bits] = partsOf(mask);
   return (condition && matchPattern(condition, m_Zero())) ||
@@ -163,7 +169,7 @@ Value ChunkBuilder::loadLanes(Type stored, Value buffer, const Chunk &offsets,
     return LLVM::MaskedLoadOp::create(builder, vector, pointer, mask,
                                       zero(vector), alignment);
   }
-  if (!mask && offsets.isRamp()) {
+  if (!mask && isWorthUnrolling(offsets)) {
     SmallVector<Value> elements;
     for (int64_t lane : llvm::seq(lanes))
       elements.push_back(LLVM::LoadOp::create(
@@ -223,7 +229,7 @@ void ChunkBuilder::storeLanes(Value value, Value buffer, const Chunk &offsets,
       LLVM::MaskedStoreOp::create(builder, value, pointer, mask, alignment);
     else
       LLVM::StoreOp::create(builder, value, pointer, alignment);
-  } else if (offsets.isRamp() && !mask) {
+  } else if (isWorthUnrolling(offsets) && !mask) {
     for (int64_t lane : llvm::seq(vector.getNumElements()))
       storeLanes(vector::ExtractOp::create(builder, value, lane), buffer,
                  {1, nullptr, offsets.base + offsets.stride * lane}, nullptr);
@@ -252,7 +258,8 @@ void ChunkBuilder::store(const Chunk &value, Value buffer, const Chunk &offsets,
   auto [condition, bits] = partsOf(mask);
   // Masked stores are slow on some processors, and a narrower one is exact.
   if (std::optional<int64_t> active = constantPrefix(bits);
-      active && offsets.isRamp()) {
+      active && (isWorthUnrolling(offsets) ||
+                 (offsets.isRamp() && offsets.stride == 1))) {
     data = vector::ShuffleOp::create(builder, data, data,
                                      llvm::to_vector(llvm::seq(*active)));
     bits = nullptr;

@@ -2,6 +2,7 @@
 // denormals as libm does. The coefficients are minimax fits of relative error;
 // the bounds, in units in the last place, include rounding and are tested.
 
+#include "Codegen/Lower/Fits.h"
 #include "Codegen/Passes.h"
 #include "Support/Erf.h"
 
@@ -18,10 +19,8 @@ namespace mlir::linstock::codegen {
 namespace {
 
 using enum arith::CmpFPredicate;
+using namespace fits;
 
-/// ln 2 in two parts, the first short enough to multiply exactly.
-constexpr float kLn2High = 0.693359375F, kLn2Low = -2.12194440e-4F;
-constexpr int32_t kMantissaBits = 23, kExponentBias = 127;
 /// Adding this leaves the nearest integer in the low bits, with room for two
 /// exponent biases.
 constexpr float kRound = 0x1.8p23F + 2 * kExponentBias;
@@ -89,8 +88,7 @@ private:
 
 /// 2^n * exp(r), where `rounded` is n + `kRound`.
 Value MathBuilder::scaledExp(Value r, Value rounded) {
-  Value result = polynomial(
-      r, {1, 1, 0.5F, 0.16666578F, 0.041666854F, 0.008363163F, 0.0013901294F});
+  Value result = polynomial(r, kExp);
 
   // Scaling by two halves reaches denormals and infinity.
   Value both = make<arith::BitcastOp>(integers, rounded);
@@ -146,8 +144,7 @@ Value MathBuilder::logarithm(Value x, Join join) {
   Value f = make<arith::SubFOp>(m, real(1));
   Value s = make<arith::DivFOp>(f, make<arith::AddFOp>(f, real(2)));
   Value square = mul(s, s);
-  Value series =
-      mul(square, polynomial(square, {2.F / 3, 2.F / 5, 2.F / 7, 2.F / 9}));
+  Value series = mul(square, polynomial(square, kAtanh));
   Value result = join(e, mulAdd(s, make<arith::SubFOp>(series, f), f));
   result = choose(x, OEQ, 0, real(-INFINITY), result);
   result = choose(x, OLT, 0, real(NAN), result);
@@ -186,9 +183,7 @@ Value MathBuilder::erf(Value x) {
 
 /// Within 6 ulp.
 Value MathBuilder::tanh(Value x) {
-  return saturatingOdd(
-      x, 9.01F, {1, 0.13380374F, 0.0034948138F, 2.0596315e-05F, 1.3336898e-08F},
-      {1, 0.4671369F, 0.025874037F, 0.00032843676F, 7.769305e-07F});
+  return saturatingOdd(x, kTanhLimit, kTanhNumerator, kTanhDenominator);
 }
 
 namespace {

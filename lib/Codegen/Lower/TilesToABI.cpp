@@ -176,8 +176,8 @@ void ABIBuilder::convertPrint(tile::PrintOp print) {
 }
 
 void ABIBuilder::convertOp(Operation *op) {
-  // No vector of any target is longer.
-  constexpr size_t kZeroBytes = 256;
+  // No chunk of any target is longer.
+  constexpr size_t kZeroBytes = 1024;
   builder.setInsertionPoint(op);
   builder.setLoc(op->getLoc());
   TypeSwitch<Operation *>(op)

@@ -345,7 +345,7 @@ struct TilesToVectors : impl::TilesToVectorsBase<TilesToVectors> {
     std::optional<Target> target = findTarget(function, targetName);
     if (!target)
       return signalPassFailure();
-    Unroller unroller(function, target->lanes());
+    Unroller unroller(function, target->chunkLanes());
     for (Block &block : function.getBody())
       if (failed(unroller.unroll(block)))
         return signalPassFailure();

@@ -37,9 +37,11 @@ static LogicalResult expandOps(ModuleOp module) {
   return applyPartialConversion(module, target, std::move(patterns));
 }
 
-static LogicalResult convertOps(ModuleOp module) {
-  LLVMTypeConverter types(module.getContext());
-  RewritePatternSet patterns(module.getContext());
+static LogicalResult convertOps(Operation *root, unsigned indexBits) {
+  LowerToLLVMOptions options(root->getContext());
+  options.overrideIndexBitwidth(indexBits);
+  LLVMTypeConverter types(root->getContext(), options);
+  RewritePatternSet patterns(root->getContext());
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   ub::populateUBToLLVMConversionPatterns(types, patterns);
@@ -47,16 +49,29 @@ static LogicalResult convertOps(ModuleOp module) {
   populateMathToLLVMConversionPatterns(types, patterns);
   populateVectorToLLVMConversionPatterns(types, patterns,
                                          /*reassociateFPReductions=*/true);
-  LLVMConversionTarget target(*module.getContext());
+  LLVMConversionTarget target(*root->getContext());
   target.addLegalOp<ModuleOp>();
-  return applyFullConversion(module, target, std::move(patterns));
+  // A kernel may call libm, which is declared outside it.
+  if (!isa<ModuleOp>(root))
+    target.addLegalOp<func::CallOp>();
+  return applyFullConversion(root, target, std::move(patterns));
 }
 
 namespace {
 struct VectorsToLLVM : impl::VectorsToLLVMBase<VectorsToLLVM> {
+  using Base::Base;
+
   void runOnOperation() override {
+    constexpr unsigned kEntryIndexBits = 64;
     ModuleOp module = getOperation();
-    if (failed(expandOps(module)) || failed(convertOps(module)))
+    if (failed(expandOps(module)))
+      return signalPassFailure();
+    for (auto kernel : module.getOps<LLVM::LLVMFuncOp>())
+      if (indexBits != kEntryIndexBits &&
+          kernel.getLinkage() == LLVM::Linkage::Internal &&
+          failed(convertOps(kernel, indexBits)))
+        return signalPassFailure();
+    if (failed(convertOps(module, kEntryIndexBits)))
       return signalPassFailure();
     module.walk([](LLVM::FastmathFlagsInterface op) {
       // PyTorch does not order zeros either, and doing so triples the cost.

@@ -1,5 +1,7 @@
 #include "Codegen/Nest/Contraction.h"
 
+#include "Dialect/Hexagon/HexagonOps.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace mlir::linstock::codegen {
@@ -48,7 +50,8 @@ Expr summedProduct(const Nest &nest) {
     return nullptr;
   auto sum = nest.accumulators.front().asReduction();
   if (!sum || sum->first != vector::CombiningKind::ADD ||
-      !(sum->second->is<arith::MulFOp>() || sum->second->is<arith::MulIOp>()))
+      !(sum->second->is<arith::MulFOp>() || sum->second->is<arith::MulIOp>() ||
+        sum->second->is<hexagon::DotOp>()))
     return nullptr;
   return sum->second;
 }
@@ -69,8 +72,17 @@ std::optional<Contraction> Contraction::match(const Nest &nest) {
 }
 
 void sumProducts(Nest &nest, const Expr &a, const Expr &b) {
-  nest.accumulators.front().next =
-      makeMultiplyAdd(a, b, makeAccumulator(0, a->type));
+  Expr soFar = makeAccumulator(0, a->type), &next = nest.accumulators[0].next;
+  Expr product = next ? summedProduct(nest) : nullptr;
+  if (!product || !product->is<hexagon::DotOp>()) {
+    next = makeMultiplyAdd(a, b, soFar);
+    return;
+  }
+  // Its operands have different signs, so the one that stays keeps its place.
+  bool isSwapped = a == product->operands[1];
+  next = makeApply<arith::AddIOp>(
+      {soFar,
+       makeApply<hexagon::DotOp>({isSwapped ? b : a, isSwapped ? a : b})});
 }
 
 } // namespace mlir::linstock::codegen

@@ -5,11 +5,16 @@
 
 #include "Codegen/Nest/Stages.h"
 
+#include <numeric>
+
 namespace mlir::linstock::codegen {
 
 /// Scalar operations in a point of the grid: enough that taking it costs
-/// little, and few enough that threads finish together.
-constexpr int64_t kWorkPerPoint = 1 << 17;
+/// little, and few enough that threads finish together. Each reads about two
+/// bytes at most, and a scratchpad has to hold two points' worth.
+static int64_t workPerPoint(const Target &target) {
+  return target.scratchpadBytes ? target.scratchpadBytes / 4 : 1 << 17;
+}
 
 //===----------------------------------------------------------------------===//
 // Grouping
@@ -152,6 +157,22 @@ static int64_t evenOut(int64_t block, const SymInt &tiles) {
   return llvm::divideCeilSigned(*count, llvm::divideCeilSigned(*count, block));
 }
 
+/// A block of panels is copied in for each block of rows that meets it, so the
+/// rows are cut only as far as it takes to keep the threads equally busy.
+static void blockForScratchpad(Kernel &kernel, const SymInt &panels,
+                               const SymInt &rows, int64_t block,
+                               const Target &target) {
+  kernel.laneTilesPerBlock = evenOut(block, panels);
+  SymInt blocks = SymInt::product(extentsOf(kernel.batch));
+  if (kernel.laneTilesPerBlock)
+    blocks *= panels.ceilDiv(kernel.laneTilesPerBlock);
+  int64_t parts =
+      target.threads / std::gcd(target.threads, blocks.constant().value_or(1));
+  kernel.rowTilesPerBlock =
+      std::max<int64_t>(rows.ceilDiv(kernel.height * parts).estimate(), 1);
+  kernel.rowAxis = kernel.batch.size() + 1;
+}
+
 /// Threads take runs of the grid, so its outermost axis decides what they
 /// share. Sharing the rows means passing them from cache to cache, and sharing
 /// the weights means reading them twice: the larger is the one to divide.
@@ -178,12 +199,17 @@ static void blockContraction(Kernel &kernel, const Nest &nest,
   int64_t block =
       countFitting(std::min(budget, rows.constant().value_or(fewest) * depth),
                    schedule.width * depth);
+  if (target.scratchpadBytes && rows.constant())
+    return blockForScratchpad(kernel, panels, rows,
+                              countFitting(budget, schedule.width * depth),
+                              target);
   if (dividesRows && schedule.panels->bytes().estimate() <= 2 * budget)
     block = panels.estimate();
   kernel.laneTilesPerBlock = evenOut(block, panels);
-  kernel.rowTilesPerBlock = countFitting(
-      kWorkPerPoint, std::min(block, panels.estimate()) * schedule.width *
-                         kernel.height * nest.steps().estimate());
+  kernel.rowTilesPerBlock =
+      countFitting(workPerPoint(target), std::min(block, panels.estimate()) *
+                                             schedule.width * kernel.height *
+                                             nest.steps().estimate());
   kernel.rowAxis = kernel.batch.size() + 1;
   if (!dividesRows || (kernel.batch.empty() && !kernel.laneTilesPerBlock))
     return;
@@ -198,7 +224,7 @@ static void blockContraction(Kernel &kernel, const Nest &nest,
   kernel.rowAxis = 0;
 }
 
-static void blockLoops(Kernel &kernel, const Nest &nest) {
+static void blockLoops(Kernel &kernel, const Nest &nest, const Target &target) {
   const Schedule &schedule = nest.schedule;
   if (!kernel.batch.empty())
     kernel.rows.push_back(kernel.batch.pop_back_val());
@@ -206,11 +232,11 @@ static void blockLoops(Kernel &kernel, const Nest &nest) {
   int64_t work = workPerElement(nest) * kernel.height;
   if (schedule.lane && !nest.reducesAlongLanes()) {
     SymInt tiles = schedule.lane->extent().ceilDiv(schedule.width);
-    int64_t block = countFitting(kWorkPerPoint, work * schedule.width);
+    int64_t block = countFitting(workPerPoint(target), work * schedule.width);
     kernel.laneTilesPerBlock = evenOut(block, tiles);
     work *= schedule.width * std::min(tiles.estimate(), block);
   }
-  kernel.rowTilesPerBlock = countFitting(kWorkPerPoint, work);
+  kernel.rowTilesPerBlock = countFitting(workPerPoint(target), work);
 }
 
 static Kernel formSingle(Nest nest, const Target &target) {
@@ -225,7 +251,7 @@ static Kernel formSingle(Nest nest, const Target &target) {
   if (schedule.panels)
     blockContraction(kernel, nest, target);
   else
-    blockLoops(kernel, nest);
+    blockLoops(kernel, nest, target);
   kernel.nests.push_back(std::move(nest));
   return kernel;
 }
@@ -248,7 +274,8 @@ static void moveToScratch(Kernel &kernel, const Access &written) {
 }
 
 static Kernel formFused(Group group,
-                        const DenseMap<const Buffer *, int64_t> &users) {
+                        const DenseMap<const Buffer *, int64_t> &users,
+                        const Target &target) {
   Kernel kernel;
   kernel.nests = std::move(group.nests);
   kernel.rows = {group.shared.pop_back_val()};
@@ -270,7 +297,7 @@ static Kernel formFused(Group group,
       written.push_back(store.access);
   }
   kernel.rowTilesPerBlock =
-      countFitting(kWorkPerPoint, workPerRow * kernel.height);
+      countFitting(workPerPoint(target), workPerRow * kernel.height);
 
   for (const Access &access : written)
     if (access.buffer->home == Buffer::Home::Temporary &&
@@ -310,7 +337,7 @@ std::vector<Kernel> formKernels(Program &program, const Target &target) {
   for (Group &group : groups)
     kernels.push_back(group.shared.empty()
                           ? formSingle(std::move(group.nests.front()), target)
-                          : formFused(std::move(group), users));
+                          : formFused(std::move(group), users, target));
   return kernels;
 }
 

@@ -29,7 +29,7 @@ static std::optional<Node> soleLoad(const Nest &consumer,
   consumer.forEachLoad([&](const Node &load) {
     if (load.access.buffer != buffer)
       return;
-    several |= load.access.isIndirect() ||
+    several |= load.access.isIndirect() || load.type != buffer->elementType ||
                (sole && (sole->access.indices != load.access.indices ||
                          sole->guards != load.guards));
     sole = load;

@@ -212,7 +212,7 @@ void Scheduler::scheduleContraction(Program::Position nest,
   nest->schedule.panels = panels->access.buffer;
   sumProducts(*nest, product->operands[!packedIsLast], panels);
   nest->mergeLoops(nest->serial);
-  if (contraction.rows.empty())
+  if (contraction.rows.empty() && !target.scratchpadBytes)
     readPanelsInStreams(*nest);
 }
 

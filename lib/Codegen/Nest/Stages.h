@@ -23,6 +23,10 @@ void hoistConstants(Program &program);
 /// Updates buffers in place where their old values are not needed again.
 void elideCopies(Program &program);
 
+/// Makes products of quantised tensors work on their bytes, if the target has
+/// an instruction for that.
+void multiplyBytes(Program &program, const Target &target);
+
 /// Moves elementwise nests into their only consumer, or else their producer.
 void fuse(Program &program);
 

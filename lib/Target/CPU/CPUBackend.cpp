@@ -3,6 +3,7 @@
 #include "Support/TemporaryFile.h"
 #include "Target/CPU/Builtins.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -33,9 +34,13 @@ createMachine(const Target &target) {
                                  llvm::TargetOptions(), llvm::Reloc::PIC_));
 }
 
-/// Kernels come unrolled and vectorised, so they need only tidying.
-static llvm::Error optimize(llvm::Module &module,
-                            llvm::TargetMachine &machine) {
+llvm::Error tidy(llvm::Module &, RunPasses run) {
+  return run("adce,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+             "loop-mssa(loop-rotate,licm),early-cse,simplifycfg");
+}
+
+static llvm::Error runPasses(llvm::Module &module, llvm::TargetMachine &machine,
+                             StringRef pipeline) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager calls;
@@ -48,9 +53,7 @@ static llvm::Error optimize(llvm::Module &module,
   builder.crossRegisterProxies(loops, functions, calls, modules);
 
   llvm::FunctionPassManager passes;
-  if (llvm::Error error = builder.parsePassPipeline(
-          passes, "adce,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-                  "loop-mssa(loop-rotate,licm),early-cse,simplifycfg"))
+  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
     return error;
   for (llvm::Function &function : module)
     if (!function.isDeclaration() && !function.hasOptNone())
@@ -59,18 +62,24 @@ static llvm::Error optimize(llvm::Module &module,
 }
 
 llvm::Expected<std::string> emit(ModuleOp module, const Target &target,
-                                 Output output) {
+                                 Output output, Optimize optimize) {
   auto machine = createMachine(target);
   if (!machine)
     return machine.takeError();
+  module->setAttr(
+      LLVM::LLVMDialect::getDataLayoutAttrName(),
+      StringAttr::get(
+          module.getContext(),
+          (*machine)->createDataLayout().getStringRepresentation()));
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> translated =
       translateModuleToLLVMIR(module, context, "linstock");
   if (!translated)
     return llvm::createStringError("internal error: cannot make LLVM IR");
   translated->setTargetTriple((*machine)->getTargetTriple());
-  translated->setDataLayout((*machine)->createDataLayout());
-  if (llvm::Error error = optimize(*translated, **machine))
+  if (llvm::Error error = optimize(*translated, [&](StringRef pipeline) {
+        return runPasses(*translated, **machine, pipeline);
+      }))
     return error;
   addBuiltins(*translated);
 
@@ -91,7 +100,7 @@ llvm::Expected<std::string> emit(ModuleOp module, const Target &target,
   return std::string(bytes);
 }
 
-llvm::Expected<std::string> link(StringRef object) {
+llvm::Expected<std::string> link(ArrayRef<StringRef> objects, StringRef kind) {
   auto linker = llvm::sys::findProgramByName("ld.lld", {LINSTOCK_LLVM_TOOLS});
   if (!linker)
     linker = llvm::sys::findProgramByName("ld.lld");
@@ -99,17 +108,21 @@ llvm::Expected<std::string> link(StringRef object) {
     return llvm::createStringError(
         "cannot find the linker ld.lld: install lld-22, or put it on PATH");
 
-  TemporaryFile input, library, log;
-  if (llvm::Error error =
-          llvm::joinErrors(input.create(object),
-                           llvm::joinErrors(library.create(), log.create())))
+  TemporaryFile library, log;
+  if (llvm::Error error = llvm::joinErrors(library.create(), log.create()))
     return error;
+  SmallVector<StringRef> command{*linker, kind, "--threads=1", "-o",
+                                 library.path()};
+  std::vector<TemporaryFile> inputs(objects.size());
+  for (auto [input, object] : llvm::zip_equal(inputs, objects)) {
+    if (llvm::Error error = input.create(object))
+      return error;
+    command.push_back(input.path());
+  }
   std::string problem;
-  if (llvm::sys::ExecuteAndWait(*linker,
-                                {*linker, "-shared", "--threads=1",
-                                 input.path(), "-o", library.path()},
-                                std::nullopt, {"", log.path(), log.path()}, 0,
-                                0, &problem) == 0)
+  if (llvm::sys::ExecuteAndWait(*linker, command, std::nullopt,
+                                {"", log.path(), log.path()}, 0, 0,
+                                &problem) == 0)
     return library.read();
   llvm::Expected<std::string> printed = log.read();
   if (!printed)

@@ -5,17 +5,29 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
+namespace llvm {
+class Module;
+} // namespace llvm
+
 namespace mlir::linstock::cpu {
 
 enum class Output : uint8_t { LLVM, Assembly, Object };
 
+/// Runs a pipeline of LLVM's passes on each kernel.
+using RunPasses = function_ref<llvm::Error(StringRef pipeline)>;
+using Optimize = function_ref<llvm::Error(llvm::Module &, RunPasses)>;
+
+/// Kernels come unrolled and vectorised, so this is all that they need.
+llvm::Error tidy(llvm::Module &module, RunPasses run);
+
 /// Optimises a module of the LLVM dialect, and returns its text or its bytes.
 llvm::Expected<std::string> emit(ModuleOp module, const Target &target,
-                                 Output output);
+                                 Output output, Optimize optimize = tidy);
 
-/// Links an object into a shared library, and returns its bytes. The library
+/// Links objects, and returns the bytes of what that makes. A shared library
 /// imports nothing but functions of libc and libm.
-llvm::Expected<std::string> link(StringRef object);
+llvm::Expected<std::string> link(ArrayRef<StringRef> objects,
+                                 StringRef kind = "-shared");
 
 } // namespace mlir::linstock::cpu
 

@@ -12,6 +12,7 @@ from linstock._importer import locations, syntax
 from linstock._module import Module
 
 _MOST_INLINE_ELEMENTS = 16
+_ZERO_POINTS = (torch.int32, torch.int64)
 
 
 class Value(NamedTuple):
@@ -151,6 +152,9 @@ class Writer:
 
     def _data(self, name: str, tensor: torch.Tensor) -> str:
         tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
+        # A quantised product needs to see that its weights' zero points are all 0.
+        if tensor.dim() == 1 and tensor.dtype in _ZERO_POINTS and tensor.unique().tolist() == [0]:
+            return "dense<0>"
         if tensor.numel() > _MOST_INLINE_ELEMENTS:
             key = re.sub(r"^(?![A-Za-z_])|[^\w.]", "_", name, flags=re.ASCII)
             while key in self.resources:

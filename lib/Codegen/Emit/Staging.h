@@ -1,0 +1,47 @@
+#ifndef LINSTOCK_CODEGEN_EMIT_STAGING_H
+#define LINSTOCK_CODEGEN_EMIT_STAGING_H
+
+#include "Codegen/Emit/FunctionEmitter.h"
+#include "Support/Target.h"
+
+namespace mlir::linstock::codegen {
+
+/// What one block of a kernel copies to the target's scratchpad before it
+/// starts: the buffers that it reads as vectors, in one run, and never writes.
+class Staging {
+public:
+  Staging(const Kernel &kernel, const Target &target);
+
+  bool empty() const { return runs.empty(); }
+
+  /// The block's rows and tiles of lanes are [begin, end), and `at` gives its
+  /// batch loops.
+  struct Range {
+    SymInt begin, end;
+  };
+  /// Fetches the block's runs, and makes the loads of `body` read those.
+  void emit(FunctionEmitter &function, Substitution at, const Range &rows,
+            const Range &laneTiles, function_ref<void()> body) const;
+
+private:
+  /// The elements [first, last] of a buffer, of which there are at most `most`.
+  struct Run {
+    const Buffer *buffer;
+    SymInt first, last;
+    int64_t most;
+
+    bool operator==(const Run &) const = default;
+    int64_t countVectors() const;
+  };
+
+  std::optional<Run> runOf(const Kernel &kernel, const Nest &nest,
+                           const Node &load) const;
+
+  Range rowSymbols{SymInt::symbol(0), SymInt::symbol(0)};
+  Range laneTileSymbols{SymInt::symbol(0), SymInt::symbol(0)};
+  SmallVector<Run, 0> runs;
+};
+
+} // namespace mlir::linstock::codegen
+
+#endif // LINSTOCK_CODEGEN_EMIT_STAGING_H

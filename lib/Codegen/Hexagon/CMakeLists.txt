@@ -1,0 +1,11 @@
+linstock_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Hexagon)
+
+linstock_sources(
+  Addresses.cpp
+  DoubleBuffer.cpp
+  ExpandFloats.cpp
+  GuardInfinities.cpp
+  HexagonToLLVM.cpp
+  Lanes.cpp
+  VectorMath.cpp
+)

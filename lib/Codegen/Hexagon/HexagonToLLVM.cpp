@@ -1,0 +1,125 @@
+#include "Codegen/Hexagon/Lanes.h"
+#include "Codegen/Hexagon/Passes.h"
+#include "runtime/hexagon/abi.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::linstock::codegen {
+
+#define GEN_PASS_DEF_HEXAGONTOLLVM
+#include "Codegen/Hexagon/Passes.h.inc"
+
+/// `member` is the service's offset in the host's `linstock_hexagon_call`.
+static void callRuntime(Operation *op, size_t member) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Value call = op->getParentOfType<LLVM::LLVMFuncOp>().getArgument(0);
+  Type pointer = call.getType();
+  Value address = LLVM::GEPOp::create(
+      builder, pointer, pointer, call,
+      LLVM::GEPArg(static_cast<int32_t>(member / sizeof(void *))));
+  SmallVector<Value> operands{LLVM::LoadOp::create(builder, pointer, address),
+                              call};
+  llvm::append_range(operands, op->getOperands());
+  auto type = LLVM::LLVMFunctionType::get(
+      op->getNumResults() ? pointer : builder.getType<LLVM::LLVMVoidType>(),
+      llvm::to_vector(ValueRange(operands).drop_front().getTypes()));
+  op->replaceAllUsesWith(LLVM::CallOp::create(builder, type, operands));
+  op->erase();
+}
+
+/// An HVX instruction whose result has the type of its first operand.
+static Value callInstruction(ImplicitLocOpBuilder &builder,
+                             SymbolTable &symbols, StringRef instruction,
+                             ValueRange operands) {
+  auto type = cast<VectorType>(operands[0].getType());
+  std::string name = (hexagon::kInstructionPrefix + instruction + "." +
+                      Twine(type.getNumElements()))
+                         .str();
+  auto callee = symbols.lookup<LLVM::LLVMFuncOp>(name);
+  if (!callee) {
+    OpBuilder detached(builder.getContext());
+    callee = LLVM::LLVMFuncOp::create(
+        detached, builder.getLoc(), name,
+        LLVM::LLVMFunctionType::get(type,
+                                    llvm::to_vector(operands.getTypes())));
+    callee.setNoUnwind(true);
+    callee.setWillReturn(true);
+    callee.setMemoryEffectsAttr(LLVM::MemoryEffectsAttr::get(
+        builder.getContext(), SmallVector(6, LLVM::ModRefInfo::NoModRef)));
+    symbols.insert(callee);
+  }
+  return LLVM::CallOp::create(builder, callee, operands).getResult();
+}
+
+/// `vlut32` looks up bytes, which it takes from the low ends of halfwords.
+static void convertLookup(hexagon::LookupOp lookup, SymbolTable &symbols) {
+  ImplicitLocOpBuilder builder(lookup.getLoc(), lookup);
+  VectorType type = lookup.getPositions().getType();
+  SmallVector<int32_t> words;
+  while (std::ssize(words) < type.getNumElements())
+    for (float entry : lookup.getTable())
+      for (int32_t half : {bitsOf(entry), bitsOf(entry) >> 16})
+        words.push_back((half & 0xff) | (half & 0xff00) << 8);
+  Lanes bytes =
+      Lanes{&builder, lookup.getPositions()} * 0x04040404 + 0x03020100;
+  Value table =
+      arith::ConstantOp::create(builder, builder.getI32VectorAttr(words));
+  Value found = callInstruction(
+      builder, symbols, "vlutvvb",
+      {bytes.value, table, arith::ConstantIntOp::create(builder, 0, 32)});
+  lookup.replaceAllUsesWith(Lanes{&builder, found}.asSingle().value);
+  lookup.erase();
+}
+
+/// One `vrmpy` also does the addition that follows, if there is one.
+static void convertDot(hexagon::DotOp dot, SymbolTable &symbols) {
+  Operation *last = dot;
+  SmallVector<Value> operands = dot->getOperands();
+  if (dot->hasOneUse() && isa<arith::AddIOp>(*dot->user_begin())) {
+    last = *dot->user_begin();
+    operands.insert(operands.begin(),
+                    last->getOperand(1 - dot->use_begin()->getOperandNumber()));
+  }
+  ImplicitLocOpBuilder builder(last->getLoc(), last);
+  auto type = dyn_cast<VectorType>(dot.getType());
+  if (!type)
+    type = VectorType::get(1, dot.getType());
+  for (Value &operand : operands)
+    operand = builder.createOrFold<vector::BroadcastOp>(type, operand);
+
+  Value result = callInstruction(
+      builder, symbols, last == dot ? "vrmpybusv" : "vrmpybusv.acc", operands);
+  if (type != dot.getType())
+    result = vector::ExtractOp::create(builder, result, 0);
+  last->getResult(0).replaceAllUsesWith(result);
+  if (last != dot)
+    last->erase();
+  dot.erase();
+}
+
+namespace {
+struct HexagonToLLVM : impl::HexagonToLLVMBase<HexagonToLLVM> {
+  void runOnOperation() override {
+    using Call = linstock_hexagon_call;
+    SymbolTable symbols(getOperation());
+    SmallVector<Operation *> ops;
+    getOperation().walk([&](Operation *op) {
+      if (isa<hexagon::HexagonDialect>(op->getDialect()))
+        ops.push_back(op);
+    });
+    for (Operation *op : ops)
+      TypeSwitch<Operation *>(op)
+          .Case([&](hexagon::DotOp dot) { convertDot(dot, symbols); })
+          .Case([&](hexagon::LookupOp at) { convertLookup(at, symbols); })
+          .Case([&](hexagon::VtcmOp) { callRuntime(op, offsetof(Call, vtcm)); })
+          .Case([&](hexagon::DmaStartOp) {
+            callRuntime(op, offsetof(Call, dma_start));
+          })
+          .Case([&](hexagon::DmaWaitOp) {
+            callRuntime(op, offsetof(Call, dma_wait));
+          });
+  }
+};
+} // namespace
+
+} // namespace mlir::linstock::codegen

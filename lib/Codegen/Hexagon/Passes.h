@@ -1,0 +1,17 @@
+#ifndef LINSTOCK_CODEGEN_HEXAGON_PASSES_H
+#define LINSTOCK_CODEGEN_HEXAGON_PASSES_H
+
+#include "Codegen/Passes.h"
+#include "Dialect/Hexagon/HexagonOps.h"
+
+namespace mlir::linstock::codegen {
+
+#define GEN_PASS_DECL
+#include "Codegen/Hexagon/Passes.h.inc"
+
+/// Tells LLVM that `pointer` is aligned as buffers are.
+Value assumeAligned(ImplicitLocOpBuilder &builder, Value pointer);
+
+} // namespace mlir::linstock::codegen
+
+#endif // LINSTOCK_CODEGEN_HEXAGON_PASSES_H

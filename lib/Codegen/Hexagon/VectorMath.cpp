@@ -1,0 +1,252 @@
+#include "Codegen/Hexagon/VectorMath.h"
+
+#include "Codegen/Lower/Fits.h"
+#include "Dialect/Hexagon/HexagonOps.h"
+#include "Support/Erf.h"
+
+namespace mlir::linstock::codegen::vector_math {
+
+using namespace fits;
+
+constexpr int32_t kMantissaMask = (1 << kMantissaBits) - 1;
+constexpr int32_t kSmallestBits = 1 << kMantissaBits, kNaNBits = 0x7fc00000;
+
+//===----------------------------------------------------------------------===//
+// In integers alone
+//===----------------------------------------------------------------------===//
+
+Lanes compare(arith::CmpFPredicate predicate, Lanes a, Lanes b) {
+  using enum arith::CmpFPredicate;
+  using Integer = arith::CmpIPredicate;
+  // Both zeros have one rank.
+  auto rank = [](Lanes x) {
+    return (x.bits() < 0).choose(0 - x.magnitude(), x.magnitude());
+  };
+  Lanes unordered = a.magnitude().max(b.magnitude()) > kInfinityBits;
+  Lanes ordered = unordered ^ -1;
+  for (auto [ifOrdered, orUnordered, test] : {std::tuple(OEQ, UEQ, Integer::eq),
+                                              {ONE, UNE, Integer::ne},
+                                              {OLT, ULT, Integer::slt},
+                                              {OLE, ULE, Integer::sle},
+                                              {OGT, UGT, Integer::sgt},
+                                              {OGE, UGE, Integer::sge}}) {
+    if (predicate == ifOrdered)
+      return rank(a).compare(test, rank(b)) & ordered;
+    if (predicate == orUnordered)
+      return rank(a).compare(test, rank(b)) | unordered;
+  }
+  if (predicate == ORD || predicate == UNO)
+    return predicate == ORD ? ordered : unordered;
+  return ordered.like(predicate == AlwaysTrue ? -1 : 0);
+}
+
+/// Floats are in the order of their bits, unless both are negative.
+Lanes extreme(Lanes a, Lanes b, bool isMaximum) {
+  Lanes high = a.bits().max(b.bits()), low = a.bits().min(b.bits());
+  return (high < 0)
+      .choose(isMaximum ? low : high, isMaximum ? high : low)
+      .asSingle();
+}
+
+Lanes toggleOrder(Lanes bits) { return bits ^ ((bits >> 31) & INT32_MAX); }
+
+/// Adds to the bits of the fraction, and then clears them.
+Lanes round(Lanes x, Rounding rounding) {
+  Lanes size = x.magnitude(), zero = size.like(0);
+  Lanes places = (kExponentBias + kMantissaBits - (size >> kMantissaBits))
+                     .max(0)
+                     .min(kMantissaBits);
+  Lanes fraction = (size.like(1) << places) - 1;
+  // What to add, and how large a size below 1 has to be to become 1.
+  Lanes carry = zero, needed = size.like(bitsOf(1));
+  if (rounding == Rounding::Down || rounding == Rounding::Up) {
+    Lanes grows = rounding == Rounding::Down ? x.bits() < 0 : x.bits() > 0;
+    carry = grows.choose(fraction, zero);
+    needed = grows.choose(size.like(1), needed);
+  } else if (rounding == Rounding::HalfAway) {
+    carry = (fraction + 1) >> 1;
+    needed = size.like(bitsOf(0.5F));
+  } else if (rounding == Rounding::HalfEven) {
+    carry = (fraction + ((size >> places) & 1)) >> 1;
+    needed = size.like(bitsOf(0.5F) + 1);
+  }
+  Lanes small = (size < needed).choose(zero, bitsOf(1));
+  Lanes large = (size + carry) & (fraction ^ -1);
+  return ((size < bitsOf(1)).choose(small, large) | x.sign()).asSingle();
+}
+
+Lanes toBfloat(Lanes x) {
+  Lanes rounded = x.bits() + ((x.bits() >> 16) & 1) + 0x7fff;
+  return ((x.magnitude() > kInfinityBits)
+              .choose(x.bits() | kNaNBits, rounded) >>
+          16)
+      .convert<arith::TruncIOp>(x.builder->getI16Type())
+      .convert<arith::BitcastOp>(x.builder->getBF16Type());
+}
+
+//===----------------------------------------------------------------------===//
+// Division and roots
+//===----------------------------------------------------------------------===//
+
+/// For x in [2^-125, 2^125]. The first guess is within 5.1%, and each of
+/// Newton's steps squares the error.
+static Lanes reciprocal(Lanes x) {
+  Lanes guess = (0x7ef311c7 - x.bits()).asSingle();
+  for (int step = 0; step < 3; ++step)
+    guess = guess * (2 - x * guess);
+  return guess;
+}
+
+Lanes divide(Lanes a, Lanes b) {
+  // With b = m * 2^e and m in [2, 4), no b is too large or too small.
+  Lanes exponent = b.bits() & kInfinityBits;
+  Lanes m = ((b.bits() & kMantissaMask) | bitsOf(2)).asSingle();
+  Lanes isZero = exponent < kSmallestBits;
+  Lanes power = (kInfinityBits - exponent.max(kSmallestBits)) | b.sign();
+  Lanes quotient = a * reciprocal(m) * power.asSingle();
+  Lanes byZero = (a.magnitude() > 0)
+                     .choose((a.sign() ^ b.sign()) | kInfinityBits, kNaNBits);
+  return isZero.choose(byZero, quotient.bits()).asSingle();
+}
+
+/// The nearest number to `x` that is positive, normal and finite.
+static Lanes ordinary(Lanes x) {
+  return x.bits().max(kSmallestBits).min(kInfinityBits - 1).asSingle();
+}
+
+/// `result`, unless `x` is zero, infinite, negative or NaN.
+static Lanes unlessSpecial(Lanes x, Lanes result, Lanes atZero,
+                           int32_t atInfinity) {
+  Lanes bits = x.bits(), isZero = x.magnitude() < kSmallestBits;
+  Lanes beyond = ((bits < 0) | (bits > kInfinityBits))
+                     .choose(bits.like(kNaNBits), atInfinity);
+  Lanes isFinite =
+      bits.compare(arith::CmpIPredicate::ult, bits.like(kInfinityBits));
+  return isZero.choose(atZero, isFinite.choose(result.bits(), beyond))
+      .asSingle();
+}
+
+/// Within 5e-6. The first guess halves the exponent, and is within 3.5%.
+static Lanes roughRsqrt(Lanes x) {
+  Lanes guess = (0x5f375a86 - (x.bits() >> 1)).asSingle();
+  for (int step = 0; step < 2; ++step)
+    guess = guess * (1.5 - x * guess * guess * 0.5);
+  return guess;
+}
+
+Lanes rsqrt(Lanes x) {
+  Lanes safe = ordinary(x), y = roughRsqrt(safe);
+  return unlessSpecial(x, y + y * (0.5 - safe * y * y * 0.5),
+                       x.sign() | kInfinityBits, 0);
+}
+
+Lanes sqrt(Lanes x) {
+  Lanes safe = ordinary(x), y = roughRsqrt(safe), root = safe * y;
+  return unlessSpecial(x, root + (safe - root * root) * y * 0.5, x.sign(),
+                       kInfinityBits);
+}
+
+//===----------------------------------------------------------------------===//
+// Transcendental functions
+//===----------------------------------------------------------------------===//
+
+static Lanes polynomial(Lanes x, ArrayRef<float> coefficients) {
+  Lanes sum = x.like(coefficients.back());
+  for (float coefficient : llvm::reverse(coefficients.drop_back()))
+    sum = sum * x + coefficient;
+  return sum;
+}
+
+/// 2^n * e^rest(x, n), where n is the integer nearest to x * log2Base.
+static Lanes power(Lanes x, float log2Base,
+                   function_ref<Lanes(Lanes, Lanes)> rest) {
+  // Just inside the range of normal results.
+  int32_t lowest = bitsOf(-125.999F / log2Base);
+  int32_t highest = bitsOf(127.9999F / log2Base);
+  Lanes bounded =
+      x.bits().min(highest).apply<arith::MinUIOp>(lowest).asSingle();
+  // Conversion cuts toward zero, so it is given a positive number.
+  Lanes n = (bounded * log2Base + 128.5)
+                .convert<arith::FPToSIOp>(x.builder->getI32Type()) -
+            128;
+  Lanes series =
+      polynomial(rest(bounded, n.convert<arith::SIToFPOp>(x.element())), kExp);
+  return x.bits()
+      .compare(arith::CmpIPredicate::ult, n.like(lowest))
+      .choose(series.bits() + (n << kMantissaBits), 0)
+      .asSingle();
+}
+
+Lanes exp(Lanes x) {
+  return power(x, std::numbers::log2e_v<float>,
+               [](Lanes y, Lanes n) { return y - n * kLn2High - n * kLn2Low; });
+}
+
+Lanes exp2(Lanes x) {
+  return power(x, 1,
+               [](Lanes y, Lanes n) { return (y - n) * std::numbers::ln2; });
+}
+
+/// As for the CPU: e * ln 2 + 2 atanh(f / (2 + f)), where x = 2^e * (1 + f).
+Lanes log(Lanes x, double scale) {
+  constexpr int32_t kRootHalf = bitsOf(std::numbers::sqrt2_v<float> / 2);
+  Lanes shifted = ordinary(x).bits() - kRootHalf;
+  Lanes e = (shifted >> kMantissaBits).convert<arith::SIToFPOp>(x.element());
+  Lanes f = ((shifted & kMantissaMask) + kRootHalf).asSingle() - 1;
+  Lanes s = f * reciprocal(f + 2), square = s * s;
+  Lanes near = s * (square * polynomial(square, kAtanh) - f) + f;
+  return unlessSpecial(x, near * scale + e * (std::numbers::ln2 * scale),
+                       shifted.like(bitsOf(-INFINITY)), kInfinityBits);
+}
+
+/// `size` with the sign of `x`, never past 1, and exactly that from `limit` on.
+static Lanes saturate(Lanes x, float limit, Lanes size) {
+  Lanes isInside = x.magnitude() < bitsOf(limit);
+  return (isInside.choose(size.bits().min(bitsOf(1)), bitsOf(1)) | x.sign())
+      .asSingle();
+}
+
+static Lanes saturatingOdd(Lanes x, float limit, ArrayRef<float> numerator,
+                           ArrayRef<float> denominator) {
+  Lanes size = x.magnitude().min(bitsOf(limit)).asSingle();
+  Lanes square = size * size;
+  Lanes ratio = size * polynomial(square, numerator) *
+                reciprocal(polynomial(square, denominator));
+  return saturate(x, limit, ratio);
+}
+
+Lanes erf(Lanes x) {
+  return saturatingOdd(x, erf_fit::kLimit, erf_fit::kNumerator,
+                       erf_fit::kDenominator);
+}
+
+/// x * P(x), with its own P for each half of a unit. That needs no division.
+Lanes roughErf(Lanes x) {
+  // P interpolates at Chebyshev's nodes. Each row is one of its coefficients.
+  static constexpr float kCoefficients[][8] = {
+      {1.1283773F, 1.1193483F, 1.1018934F, 1.3043917F, 1.6358153F, 1.6923902F,
+       1.5265635F, 1.335176F},
+      {0.00018302514F, 0.06425956F, 0.14780991F, -0.37897244F, -1.0532005F,
+       -1.152776F, -0.9324923F, -0.7127303F},
+      {-0.37894213F, -0.5548159F, -0.70276916F, -0.18652633F, 0.3293777F,
+       0.39474723F, 0.28486565F, 0.19013716F},
+      {0.014343932F, 0.23766078F, 0.35296503F, 0.12703547F, -0.048923388F,
+       -0.06790926F, -0.04351586F, -0.02534903F},
+      {0.0876137F, -0.023749849F, -0.05719806F, -0.019935314F, 0.0026327092F,
+       0.004692455F, 0.0026589725F, 0.0013511268F}};
+  Lanes size = x.magnitude().min(bitsOf(erf_fit::kLimit)).asSingle();
+  Lanes piece = (size * 2).convert<arith::FPToSIOp>(x.builder->getI32Type());
+  std::optional<Lanes> sum;
+  for (ArrayRef<float> row : llvm::reverse(kCoefficients)) {
+    Lanes term{x.builder, hexagon::LookupOp::create(
+                              *x.builder, x.value.getType(), piece.value, row)};
+    sum = sum ? *sum * size + term : term;
+  }
+  return saturate(x, erf_fit::kLimit, *sum * size);
+}
+
+Lanes tanh(Lanes x) {
+  return saturatingOdd(x, kTanhLimit, kTanhNumerator, kTanhDenominator);
+}
+
+} // namespace mlir::linstock::codegen::vector_math

@@ -1,0 +1,31 @@
+linstock_sources(
+  HexagonBackend.cpp
+  LaneLoops.cpp
+  RegisterBuilder.cpp
+  SplitVectors.cpp
+  VectorFloats.cpp
+  VectorMap.cpp
+)
+
+# The runtime is built for Hexagon here and embedded, so that users need no C compiler.
+find_program(LINSTOCK_CLANG NAMES clang clang-22 HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+find_program(LINSTOCK_LLD NAMES ld.lld ld.lld-22 HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+set(sources ${PROJECT_SOURCE_DIR}/runtime)
+set(headers ${sources}/abi.h ${sources}/hexagon/abi.h ${sources}/hexagon/platform.h)
+set(objects builtins.o emulator.o libm.o runner.o)
+foreach(object ${objects})
+  string(REPLACE .o .c source ${object})
+  add_custom_command(OUTPUT ${object}
+    COMMAND ${LINSTOCK_CLANG} --target=hexagon-unknown-elf -mv68 -G0 -O2 -fPIC -ffreestanding
+      -ffp-contract=off -Wall -I${PROJECT_SOURCE_DIR} -c ${sources}/hexagon/${source} -o ${object}
+    DEPENDS ${sources}/hexagon/${source} ${headers})
+endforeach()
+add_custom_command(OUTPUT emulated.o
+  COMMAND ${LINSTOCK_LLD} -r ${objects} -o emulated.o DEPENDS ${objects})
+add_custom_target(LinstockHexagonRuntime DEPENDS emulated.o)
+add_dependencies(Linstock LinstockHexagonRuntime)
+
+set_property(SOURCE HexagonBackend.cpp TARGET_DIRECTORY Linstock PROPERTY OBJECT_DEPENDS
+  ${CMAKE_CURRENT_BINARY_DIR}/emulated.o ${sources}/hexagon/device.c)
+set_property(SOURCE HexagonBackend.cpp TARGET_DIRECTORY Linstock PROPERTY COMPILE_DEFINITIONS
+  LINSTOCK_RUNTIME_SOURCES="${sources}" LINSTOCK_RUNTIME_OBJECTS="${CMAKE_CURRENT_BINARY_DIR}")

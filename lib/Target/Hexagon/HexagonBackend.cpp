@@ -1,0 +1,180 @@
+#include "Target/Hexagon/HexagonBackend.h"
+
+#include "Codegen/Passes.h"
+#include "Target/Hexagon/SplitVectors.h"
+#include "Target/Hexagon/VectorFloats.h"
+
+#include "mlir/Dialect/DLTI/DLTI.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMIRToLLVMTranslation.h"
+#include "mlir/Target/LLVMIR/Import.h"
+#include "llvm/AsmParser/Parser.h"
+#include "llvm/Support/SourceMgr.h"
+
+/// The contents of a file, which the assembler reads.
+#define EMBEDDED(name, path)                                                   \
+  asm(".pushsection .rodata\n" #name "Begin: .incbin \"" path "\"\n" #name     \
+      "End:\n.popsection");                                                    \
+  extern "C" [[gnu::visibility("hidden")]] const char name##Begin[],           \
+      name##End[];                                                             \
+  static const llvm::StringRef name(name##Begin, name##End - name##Begin)
+
+EMBEDDED(kEmulator, LINSTOCK_RUNTIME_OBJECTS "/emulated.o");
+EMBEDDED(kRunner, LINSTOCK_RUNTIME_OBJECTS "/runner.o");
+EMBEDDED(kDevice, LINSTOCK_RUNTIME_SOURCES "/hexagon/device.c");
+EMBEDDED(kPlatform, LINSTOCK_RUNTIME_SOURCES "/hexagon/platform.h");
+EMBEDDED(kHexagonABI, LINSTOCK_RUNTIME_SOURCES "/hexagon/abi.h");
+EMBEDDED(kABI, LINSTOCK_RUNTIME_SOURCES "/abi.h");
+
+namespace mlir::linstock::hexagon {
+
+namespace hvx = ::linstock::hvx;
+
+SmallVector<std::pair<StringRef, StringRef>> getDeviceRuntime() {
+  return {{"runner.o", kRunner},
+          {"device.c", kDevice},
+          {"runtime/hexagon/platform.h", kPlatform},
+          {"runtime/hexagon/abi.h", kHexagonABI},
+          {"runtime/abi.h", kABI}};
+}
+
+static void setOptions() {
+  [[maybe_unused]] static const bool areSet = [] {
+    auto set = [](StringRef name, StringRef value) {
+      if (llvm::cl::Option *option =
+              llvm::cl::getRegisteredOptions().lookup(name))
+        option->addOccurrence(0, name, value);
+    };
+    // A shared library has no register for small data.
+    set("hexagon-small-data-threshold", "0");
+    // Or registers are saved by functions that only the SDK has.
+    set("spill-func-threshold", "100");
+    // It would regroup the accesses of a device's code and the emulator's
+    // differently, so that tests would not run what is shipped.
+    set("hexagon-vector-combine", "false");
+    return true;
+  }();
+}
+
+static llvm::Error optimize(llvm::Module &module, cpu::RunPasses run,
+                            const Target &target, hvx::Floats floats) {
+  // Or LLVM would turn work on the bits of floats back into float instructions.
+  for (llvm::Function &function : module)
+    if (!function.isDeclaration())
+      function.addFnAttr(llvm::Attribute::NoImplicitFloat);
+  if (llvm::Error error = cpu::tidy(module, run))
+    return error;
+  if (target.hasHVX()) {
+    if (llvm::Error error = run("infer-alignment"))
+      return error;
+    for (llvm::Function *function :
+         llvm::to_vector(llvm::make_pointer_range(module)))
+      if (!function->isDeclaration())
+        if (llvm::Error error = hvx::splitVectors(*function))
+          return error;
+    if (llvm::Error error = run("instsimplify,early-cse,adce,loop-mssa(licm)"))
+      return error;
+    hvx::lowerFloats(module, floats);
+  }
+  std::string features = target.features;
+  if (floats != hvx::Floats::Vector)
+    features += ",-hvx-qfloat";
+  for (llvm::Function &function : llvm::make_early_inc_range(module)) {
+    if (!function.isDeclaration()) {
+      function.addFnAttr("target-cpu", target.cpu);
+      function.addFnAttr("target-features", features);
+    } else if (function.use_empty()) {
+      function.eraseFromParent();
+    }
+  }
+  return llvm::Error::success();
+}
+
+static llvm::Expected<std::string> emit(ModuleOp module, const Target &target,
+                                        cpu::Output output,
+                                        hvx::Floats floats) {
+  setOptions();
+  return cpu::emit(module, target, output,
+                   [&](llvm::Module &translated, cpu::RunPasses run) {
+                     return optimize(translated, run, target, floats);
+                   });
+}
+
+llvm::Expected<std::string> emit(ModuleOp module, const Target &target,
+                                 cpu::Output output) {
+  return emit(module, target, output, hvx::Floats::Vector);
+}
+
+llvm::Expected<std::string> linkForEmulator(ModuleOp module,
+                                            const Target &target) {
+  llvm::Expected<std::string> object =
+      emit(module, target, cpu::Output::Object,
+           target.checksFloats ? hvx::Floats::Checked : hvx::Floats::Scalar);
+  if (!object)
+    return object;
+  return cpu::link({*object, kEmulator}, "-static");
+}
+
+namespace {
+
+struct LegalizeForHVX : PassWrapper<LegalizeForHVX, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LegalizeForHVX)
+
+  explicit LegalizeForHVX(std::string targetName)
+      : targetName(std::move(targetName)) {}
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<DLTIDialect>();
+    registerLLVMDialectImport(registry);
+  }
+
+  /// Goes to LLVM IR, where the work is done, and comes back.
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    std::optional<Target> target = codegen::findTarget(module, targetName);
+    if (target && !target->isHexagon())
+      emitError(module.getLoc(), "'") << targetName << "' is not a Hexagon";
+    if (!target || !target->isHexagon())
+      return signalPassFailure();
+    llvm::Expected<std::string> text =
+        hexagon::emit(module, *target, cpu::Output::LLVM);
+    if (!text) {
+      emitError(module.getLoc(), toString(text.takeError()));
+      return signalPassFailure();
+    }
+    llvm::LLVMContext context;
+    llvm::SMDiagnostic problem;
+    OwningOpRef<ModuleOp> legal = translateLLVMIRToModule(
+        llvm::parseAssemblyString(*text, problem, context), &getContext(),
+        /*emitExpensiveWarnings=*/false, /*dropDICompositeTypeElements=*/false,
+        /*loadAllDialects=*/false);
+    if (!legal)
+      return signalPassFailure();
+    module.getBodyRegion().takeBody(legal->getBodyRegion());
+    for (NamedAttribute attribute : legal.get()->getAttrs())
+      module->setAttr(attribute.getName(), attribute.getValue());
+  }
+
+  std::string targetName;
+};
+
+struct Options : PassPipelineOptions<Options> {
+  Option<std::string> target{*this, "target",
+                             llvm::cl::desc("The version of Hexagon"),
+                             llvm::cl::init("hexagon-v73")};
+};
+
+} // namespace
+
+void registerPipeline() {
+  PassPipelineRegistration<Options>(
+      "linalg-to-hexagon",
+      "Lower Linalg on tensors to the LLVM dialect, on whole HVX registers",
+      [](OpPassManager &passes, const Options &options) {
+        codegen::buildLinalgToTiles(passes, options.target);
+        codegen::buildTilesToLLVM(passes, options.target);
+        passes.addPass(std::make_unique<LegalizeForHVX>(options.target));
+      });
+}
+
+} // namespace mlir::linstock::hexagon

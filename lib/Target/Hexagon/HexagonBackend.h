@@ -1,0 +1,24 @@
+#ifndef LINSTOCK_TARGET_HEXAGON_HEXAGONBACKEND_H
+#define LINSTOCK_TARGET_HEXAGON_HEXAGONBACKEND_H
+
+#include "Target/CPU/CPUBackend.h"
+
+namespace mlir::linstock::hexagon {
+
+/// Code for a device, from a module of the LLVM dialect.
+llvm::Expected<std::string> emit(ModuleOp module, const Target &target,
+                                 cpu::Output output);
+
+/// A Linux executable for qemu-user, which takes a job on its standard input.
+llvm::Expected<std::string> linkForEmulator(ModuleOp module,
+                                            const Target &target);
+
+/// The names and contents of the files that a device's library is built from.
+SmallVector<std::pair<StringRef, StringRef>> getDeviceRuntime();
+
+/// `--linalg-to-hexagon`
+void registerPipeline();
+
+} // namespace mlir::linstock::hexagon
+
+#endif // LINSTOCK_TARGET_HEXAGON_HEXAGONBACKEND_H

@@ -1,0 +1,211 @@
+/* The platform under qemu-user: Linux system calls, and no libc.
+ *
+ * QEMU has neither VTCM nor DMA, so this stands in for them as harshly as is
+ * allowed. Each share of VTCM ends at a guard page. A copy spoils its
+ * destination when it starts, and takes place only when it is waited for.
+ *
+ * The job comes on standard input and the answer goes to standard output. With
+ * any argument, thread 0 reports its copies on standard error.
+ */
+
+#include "runtime/hexagon/platform.h"
+
+enum {
+  kRead = 63,
+  kWrite = 64,
+  kExit = 93,
+  kExitGroup = 94,
+  kFutex = 98,
+  kUnmap = 215,
+  kClone = 220,
+  kMap = 222,
+  kProtect = 226,
+  kLimit = 261,
+};
+enum { kPage = 1 << 16, kStackBytes = 4 << 20 };
+
+typedef struct {
+  void *to;
+  const void *from;
+  size_t bytes;
+} Copy;
+
+static struct {
+  int semaphore;
+  Copy copies[LINSTOCK_DMA_DEPTH];
+  unsigned started, finished;
+  /* Spent on doing the DMA engine's work. */
+  uint32_t unseenPackets;
+} threads[LINSTOCK_HVX_THREADS];
+
+static void (*threadBody)(int);
+static int reportsCopies;
+
+static long systemCall(long number, long a, long b, long c, long d) {
+  register long r0 __asm__("r0") = a, r1 __asm__("r1") = b;
+  register long r2 __asm__("r2") = c, r3 __asm__("r3") = d;
+  register long r4 __asm__("r4") = -1, r5 __asm__("r5") = 0;
+  register long r6 __asm__("r6") = number;
+  __asm__ volatile("trap0(#1)"
+                   : "+r"(r0)
+                   : "r"(r1), "r"(r2), "r"(r3), "r"(r4), "r"(r5), "r"(r6)
+                   : "memory");
+  return r0;
+}
+
+static void print(const char *text) {
+  systemCall(kWrite, 2, (long)text, __builtin_strlen(text), 0);
+}
+
+static void printNumber(uint32_t number) {
+  if (number >= 10)
+    printNumber(number / 10);
+  print((char[]){'0' + number % 10, 0});
+}
+
+void platformAbort(const char *why) {
+  print(why);
+  for (;;)
+    systemCall(kExitGroup, 1, 0, 0, 0);
+}
+
+/* Code that is built to check the float contract calls this on a breach. */
+void linstock_not_finite(void) {
+  platformAbort("a NaN or an infinity reached vector arithmetic");
+}
+
+static void transfer(long call, long file, long data, size_t bytes) {
+  for (long done; bytes; data += done, bytes -= done)
+    if ((done = systemCall(call, file, data, bytes, 0)) <= 0)
+      platformAbort("the job or its answer was cut short");
+}
+
+void platformRead(void *data, size_t bytes) {
+  transfer(kRead, 0, (long)data, bytes);
+}
+
+void platformWrite(const void *data, size_t bytes) {
+  transfer(kWrite, 1, (long)data, bytes);
+}
+
+void *platformAllocate(size_t bytes) {
+  enum { kReadWrite = 3, kPrivateAnonymous = 0x22, kErrors = 4096 };
+  unsigned long memory =
+      systemCall(kMap, 0, bytes, kReadWrite, kPrivateAnonymous);
+  return memory > -(unsigned long)kErrors ? NULL : (void *)memory;
+}
+
+void platformFree(void *memory, size_t bytes) {
+  systemCall(kUnmap, (long)memory, bytes, 0, 0);
+}
+
+static char *allocateBetweenGuards(size_t bytes) {
+  size_t pages = (bytes + kPage - 1) / kPage * kPage;
+  char *memory = platformAllocate(pages + 2 * kPage);
+  if (!memory || systemCall(kProtect, (long)memory, kPage, 0, 0) ||
+      systemCall(kProtect, (long)memory + kPage + pages, kPage, 0, 0))
+    platformAbort("not enough memory for the threads");
+  return memory + kPage + pages - bytes;
+}
+
+/* --------------------------------- Threads -------------------------------- */
+
+static void startHelper(int thread) {
+  threadBody(thread);
+  systemCall(kExit, 0, 0, 0, 0);
+}
+
+static void spawn(int thread) {
+  /* Shares memory, files and signals, as a thread of a libc does. */
+  register long r0 __asm__("r0") = 0x50f00;
+  register char *r1 __asm__("r1") =
+      allocateBetweenGuards(kStackBytes) + kStackBytes;
+  register long r6 __asm__("r6") = kClone;
+  __asm__ volatile("trap0(#1)\n p0 = cmp.eq(r0, #0)\n if (!p0) jump 1f\n"
+                   "r0 = %3\n callr %4\n 1:"
+                   : "+&r"(r0)
+                   : "r"(r1), "r"(r6), "r"(thread), "r"(startHelper)
+                   : "p0", "memory");
+  if (r0 < 0)
+    platformAbort("cannot start a thread");
+}
+
+void platformRunThreads(int count, void (*body)(int)) {
+  threadBody = body;
+  for (int thread = 1; thread < count; ++thread)
+    spawn(thread);
+  body(0);
+}
+
+enum { kFutexWait = 128, kFutexWake = 129 };
+
+void platformSignal(int thread) {
+  __sync_fetch_and_add(&threads[thread].semaphore, 1);
+  systemCall(kFutex, (long)&threads[thread].semaphore, kFutexWake, 1, 0);
+}
+
+void platformAwait(int thread) {
+  int *semaphore = &threads[thread].semaphore;
+  while (!__atomic_load_n(semaphore, __ATOMIC_ACQUIRE))
+    systemCall(kFutex, (long)semaphore, kFutexWait, 0, 0);
+  __sync_fetch_and_sub(semaphore, 1);
+}
+
+/* QEMU counts each thread's packets in c20, which LLVM won't assemble. */
+static uint32_t countPackets(void) {
+  register uint32_t r0 __asm__("r0");
+  __asm__ volatile(".word 0x6a14c000" : "=r"(r0)::"memory");
+  return r0;
+}
+
+uint32_t platformTicks(int thread) {
+  return countPackets() - threads[thread].unseenPackets;
+}
+
+/* ------------------------------- VTCM and DMA ----------------------------- */
+
+void platformShareVtcm(size_t bytes, void **shares) {
+  for (int thread = 0; thread < LINSTOCK_HVX_THREADS; ++thread)
+    shares[thread] = allocateBetweenGuards(bytes);
+}
+
+/* A line holds the event, the number of the copy, and the packets so far. */
+static void report(int thread, const char *event, unsigned copy,
+                   uint32_t packets) {
+  if (!reportsCopies || thread)
+    return;
+  print(event);
+  printNumber(copy);
+  print(" ");
+  printNumber(packets - threads[thread].unseenPackets);
+  print("\n");
+}
+
+void platformStartCopy(int thread, void *to, const void *from, size_t bytes) {
+  uint32_t start = countPackets();
+  unsigned number = threads[thread].started++;
+  threads[thread].copies[number % LINSTOCK_DMA_DEPTH] = (Copy){to, from, bytes};
+  __builtin_memset(to, 0xff, bytes);
+  report(thread, "start ", number, start);
+  threads[thread].unseenPackets += countPackets() - start;
+}
+
+void platformFinishCopy(int thread) {
+  uint32_t start = countPackets();
+  unsigned number = threads[thread].finished++;
+  Copy copy = threads[thread].copies[number % LINSTOCK_DMA_DEPTH];
+  __builtin_memcpy(copy.to, copy.from, copy.bytes);
+  report(thread, "finish ", number, start);
+  threads[thread].unseenPackets += countPackets() - start;
+}
+
+__attribute__((used)) static void begin(const int *argumentCount) {
+  enum { kCoreSize = 4 };
+  static const uint64_t none[2];
+  systemCall(kLimit, 0, kCoreSize, (long)none, 0);
+  reportsCopies = *argumentCount > 1;
+  runJob();
+  systemCall(kExitGroup, 0, 0, 0, 0);
+}
+
+__asm__(".text\n .globl _start\n _start:\n r0 = r29\n call begin");
