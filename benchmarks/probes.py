@@ -23,7 +23,9 @@ def _dynamic(threads: int, rounds: int) -> dict[str, Outcome]:
     static = linstock.compile(model, args, threads=threads)
     for executable in (dynamic, static):
         check_result(executable(*args), model(*args))
-    return time_outcomes({"dynamic": lambda: dynamic(*args), "static": lambda: static(*args)}, rounds)
+    return time_outcomes(
+        {"dynamic": lambda: dynamic(*args), "static": lambda: static(*args)}, rounds
+    )
 
 
 def _call(threads: int, rounds: int) -> dict[str, Outcome]:

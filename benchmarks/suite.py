@@ -45,7 +45,9 @@ def run(options: Options) -> bool:
 
     if options.triton:
         saved["triton"] = measure_triton(options.threads, options.rounds)
-        ours += [outcome for row in saved["triton"].values() for outcome in row["outcomes"].values()]
+        ours += [
+            outcome for row in saved["triton"].values() for outcome in row["outcomes"].values()
+        ]
         results.save(saved, path)
 
     if not path.exists():

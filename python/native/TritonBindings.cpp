@@ -78,6 +78,8 @@ static nb::tuple compile(const Module &ttir, const std::string &target) {
 }
 
 void bindTriton(nb::module_ &m) {
+  // Triton holds its kernels until after the interpreter has gone.
+  nb::set_leak_warnings(false);
   nb::class_<TritonKernel>(m, "TritonKernel")
       .def(nb::init<const nb::bytes &, int64_t>())
       .def("launch", &TritonKernel::launch);

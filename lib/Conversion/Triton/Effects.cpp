@@ -108,7 +108,7 @@ void Emitter::emit(PrintOp op) {
   const std::string program = "pid (%d, %d, %d)";
   std::string prefix = llvm::join(llvm::split(op.getPrefix(), '%'), "%%");
   if (op.getValues().empty())
-    tile::PrintOp::create(b, program + " " + prefix + "\n", grid.position);
+    tile::PrintOp::create(b, program + prefix + "\n", grid.position);
   for (auto [number, block] : llvm::enumerate(op.getValues())) {
     auto print = [&, number = number, block = block](Tile &tile,
                                                      const Position &at) {

@@ -42,9 +42,12 @@ constexpr Function kCast{
 template <typename Op>
 constexpr Function kCount{
     1, [](const Call &c) { return c.b.resize(c.result, c.make<Op>(c.x)); }};
-template <typename Op>
-constexpr Function kTest{1,
-                         [](const Call &c) { return c.flag(c.make<Op>(c.x)); }};
+template <arith::CmpFPredicate Predicate>
+constexpr Function kAgainstInfinity{
+    1, [](const Call &c) {
+      return c.flag(c.b.compare(Predicate, c.make<math::AbsFOp>(c.x),
+                                c.b.real(c.x, INFINITY)));
+    }};
 template <typename Op>
 constexpr Function kToInteger{1, [](const Call &c) {
                                 return c.b.cast<arith::FPToSIOp>(
@@ -126,7 +129,7 @@ static const llvm::StringMap<Function> &functions() {
     add("fadd_rn dadd_rn", kBinary<AddFOp>);
     add("fdivide fdiv_rn ddiv_rn", kBinary<DivFOp>);
     add("ffs ffsll", {1, firstSetBit});
-    add("finite isfinited", kTest<IsFiniteOp>);
+    add("finite isfinited", kAgainstInfinity<CmpFPredicate::OLT>);
     add("float2int_rd float2ll_rd double2int_rd double2ll_rd",
         kToInteger<FloorOp>);
     add("float2int_rn float2ll_rn double2int_rn double2ll_rn llrint",
@@ -144,8 +147,8 @@ static const llvm::StringMap<Function> &functions() {
     add("frcp_rn drcp_rn", {1, reciprocal});
     add("fsub_rn dsub_rn", kBinary<SubFOp>);
     add("int2float_rn int2double_rn ll2float_rn ll2double_rn", kCast<SIToFPOp>);
-    add("isinf isinfd", kTest<IsInfOp>);
-    add("isnan isnand", kTest<IsNaNOp>);
+    add("isinf isinfd", kAgainstInfinity<CmpFPredicate::OEQ>);
+    add("isnan isnand", kAgainstInfinity<CmpFPredicate::UNO>);
     add("llround", kToInteger<RoundOp>);
     add("log", kUnary<LogOp>);
     add("log10", kUnary<Log10Op>);

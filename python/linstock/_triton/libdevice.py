@@ -2,14 +2,25 @@
 
 from typing import Any
 
-from triton.language import core, sigmoid
+import triton.language as tl
+from triton.language import core
 from triton.language.extra.cuda import libdevice as _cuda
 
-__all__ = ["sigmoid"]
+
+@core.builtin  # type: ignore[untyped-decorator]
+def _sigmoid(x: Any, _semantic: Any = None) -> Any:
+    one = _semantic.to_tensor(1)
+    return _semantic.truediv(
+        one, _semantic.add(one, tl.exp(_semantic.minus(x), _semantic=_semantic), False)
+    )
+
+
+# Other back ends have these.
+_ADDED = {"sigmoid": _sigmoid, "fast_tanhf": _cuda.tanh}
 
 
 def __getattr__(name: str) -> Any:
-    function = getattr(_cuda, {"fast_tanhf": "tanh"}.get(name, name))
+    function = _ADDED.get(name) or getattr(_cuda, name)
     if not core.is_builtin(function):
         return function
 
