@@ -9,6 +9,7 @@ linstock_sources(
   Floats.cpp
   Libdevice.cpp
   Plan.cpp
+  Prefetch.cpp
   Prepare.cpp
   Reductions.cpp
   Store.cpp

@@ -4,6 +4,8 @@
 #include "Conversion/Triton/Elementwise.h"
 #include "Conversion/Triton/Emitter.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 namespace mlir::linstock::tt {
 
 static Value multiplyAdd(KernelBuilder &b, Value x, Value y, Value sum) {
@@ -65,15 +67,19 @@ void Emitter::emit(DotOp op) {
 
   SmallVector<int64_t> panels(shape);
   panels.erase(panels.end() - 2);
-  forEachPosition(
-      panels, {panels.size() - 1, width}, [&](const Position &outer) {
-        loop(rows / height, {}, [&](const SymInt &i, const Values &none) {
-          emitTile(outer, i * height, height);
-          return none;
-        });
-        if (int64_t rest = rows % height)
-          emitTile(outer, rows - rest, rest);
-      });
+  int64_t tiles = rows / height;
+  Prefetcher prefetcher(*this, plan, target, op);
+  auto emitPanel = [&](const Position &outer) {
+    loop(tiles, {}, [&](const SymInt &i, const Values &none) {
+      prefetcher.emit(linearize(outer, panels).floorDiv(width) * tiles + i,
+                      computeProduct(panels) / width * tiles);
+      emitTile(outer, i * height, height);
+      return none;
+    });
+    if (int64_t rest = rows % height)
+      emitTile(outer, rows - rest, rest);
+  };
+  forEachPosition(panels, {panels.size() - 1, width}, emitPanel);
 }
 
 } // namespace mlir::linstock::tt

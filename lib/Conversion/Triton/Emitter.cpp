@@ -3,6 +3,7 @@
 #include "Conversion/Triton/Elementwise.h"
 #include "runtime/abi.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::linstock::tt {
@@ -130,8 +131,11 @@ Values Emitter::inVersions(const SymInt &lane,
   return b.branch(tile.getGuard(), adopt, next);
 }
 
-void Emitter::forEachTile(Shape shape, Lanes lanes, TileBody body) {
+void Emitter::forEachTile(Shape shape, Lanes lanes, TileBody body, Operation *nest) {
+  Prefetcher prefetcher(*this, plan, target, nest);
   forEachPosition(shape, lanes, [&](Position at) {
+    if (lanes.width > 1 && lanes.dim + 1 == shape.size())
+      prefetcher.emit(linearize(at, shape).floorDiv(lanes.width), computeProduct(shape) / lanes.width);
     SymInt lane = lanes.width > 1 ? SymInt::counter(lanes.width) : 0;
     if (lanes.width > 1)
       at[lanes.dim] += lane;
@@ -169,7 +173,7 @@ void Emitter::define(ValueRange results, Lanes lanes,
   forEachTile(shapeOf(results[0]), lanes, [&](Tile &tile, const Position &at) {
     for (auto [result, value] : llvm::zip(results, compute(tile, at)))
       assign(tile, result, at, value);
-  });
+  }, results[0].getDefiningOp());
 }
 
 //===----------------------------------------------------------------------===//

@@ -1,9 +1,7 @@
 #ifndef LINSTOCK_CONVERSION_TRITON_EMITTER_H
 #define LINSTOCK_CONVERSION_TRITON_EMITTER_H
 
-#include "Conversion/Triton/Plan.h"
-#include "Conversion/Triton/Tile.h"
-#include "Support/Target.h"
+#include "Conversion/Triton/Prefetch.h"
 
 namespace mlir::linstock::tt {
 
@@ -45,7 +43,8 @@ private:
   /// Emits each version of a tile, and the branches between them.
   Values inVersions(const SymInt &lane, function_ref<Values(Tile &)> body,
                     Assume assume = Assume::Contiguous);
-  void forEachTile(Shape shape, Lanes lanes, TileBody body);
+  /// `nest`, if given, is the op that these loops compute.
+  void forEachTile(Shape shape, Lanes lanes, TileBody body, Operation *nest = nullptr);
   void fill(const Buffer &buffer, Value block);
   /// Gives `results` what `compute` makes at each position.
   void define(ValueRange results, Lanes lanes,

@@ -2,7 +2,7 @@
 
 #include "Conversion/Triton/Elementwise.h"
 
-#include "mlir/IR/Matchers.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace mlir::linstock::tt {
 
@@ -137,6 +137,34 @@ bool Plan::mayBeLazy(Operation *op, ArrayRef<Read> reads) {
   return isa<CatOp, JoinOp>(op) || (isElementwise(op) && !callsLibm(op));
 }
 
+/// Roughly the instructions that an op takes, if a vector had one lane.
+static int64_t costOf(Operation *op) {
+  constexpr int64_t kFunction = 16;
+  if (!op->getNumOperands() || isIndexing(op) || isa<SplatOp>(op))
+    return 0;
+  int64_t count = computeProduct(shapeOf(op->getOperand(0)));
+  if (isa<DotOp>(op))
+    return count * shapeOf(op->getResult(0)).back();
+  bool isFunction = isa<ExternOp>(op) || isa<math::MathDialect>(op->getDialect());
+  return count * (isFunction ? kFunction : 1);
+}
+
+void Plan::findBusiest(Block &block) {
+  DenseMap<Operation *, int64_t> costs;
+  int64_t most = 0;
+  for (Operation &op : block) {
+    if (isLazy(&op)) {
+      for (const Read &read : readsOf(op.getResult(0)))
+        costs[read.op] += costOf(&op);
+    } else if (isa<DotOp, StoreOp>(op) || isElementwise(&op)) {
+      if (int64_t cost = costs[&op] + costOf(&op); cost > most) {
+        most = cost;
+        busiest[&block] = &op;
+      }
+    }
+  }
+}
+
 void Plan::decide(Block &block) {
   // Bounds the work that unrolled loops repeat, and the emitter's stack.
   constexpr int kMaxChain = 200;
@@ -160,6 +188,7 @@ void Plan::decide(Block &block) {
   }
   for (Value argument : block.getArguments())
     collectReads(argument);
+  findBusiest(block);
 }
 
 } // namespace mlir::linstock::tt

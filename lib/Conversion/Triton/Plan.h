@@ -27,17 +27,24 @@ public:
   ArrayRef<Read> readsOf(Value block) const { return reads.at(block); }
   /// The lazy loads that a store reads, last first. It may overwrite them.
   ArrayRef<LoadOp> loadsOf(StoreOp store) { return loads[store]; }
+  /// Whether, of the nests in its MLIR block that can prefetch, this one has the
+  /// most to compute.
+  bool isBusiest(Operation *nest) const {
+    return busiest.lookup(nest->getBlock()) == nest;
+  }
 
 private:
   void decide(Block &block);
   void collectReads(Value block);
   bool mayBeLazy(Operation *op, ArrayRef<Read> reads);
+  void findBusiest(Block &block);
   bool mayDefer(LoadOp load, Operation *reader);
 
   /// Each lazy op, and the longest chain of them from it to a nest.
   DenseMap<Operation *, int> lazy;
   DenseMap<Value, SmallVector<Read, 2>> reads;
   DenseMap<Operation *, SmallVector<LoadOp>> loads;
+  DenseMap<Block *, Operation *> busiest;
 };
 
 /// Whether an op only moves the elements of its one operand.

@@ -42,7 +42,7 @@ void Emitter::emit(StoreOp op) {
   Shape shape = shapeOf(op.getPointers());
   auto storeAll = [&] {
     forEachTile(shape, lanesFor(shape),
-                [&](Tile &tile, const Position &at) { tile.store(op, at); });
+                [&](Tile &tile, const Position &at) { tile.store(op, at); }, op);
     return Values();
   };
   ArrayRef<LoadOp> loads = plan.loadsOf(op);

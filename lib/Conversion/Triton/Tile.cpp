@@ -7,15 +7,26 @@
 
 namespace mlir::linstock::tt {
 
-static SymInt linearize(ArrayRef<SymInt> position, ArrayRef<int64_t> strides) {
+static SymInt weigh(ArrayRef<SymInt> position, ArrayRef<int64_t> strides) {
   SymInt offset;
   for (auto [index, stride] : llvm::zip_equal(position, strides))
     offset += index * stride;
   return offset;
 }
 
+SymInt linearize(const Position &at, ArrayRef<int64_t> shape) {
+  return weigh(at, computeStrides(shape));
+}
+
+Position delinearize(const SymInt &number, ArrayRef<int64_t> shape) {
+  Position at;
+  for (auto [size, stride] : llvm::zip(shape, computeStrides(shape)))
+    at.push_back(size == 1 ? 0 : number.floorDiv(stride).mod(size));
+  return at;
+}
+
 SymInt Buffer::offsetOf(ArrayRef<SymInt> position) const {
-  return linearize(position, strides);
+  return weigh(position, strides);
 }
 
 Position throughView(OpResult view, const Position &at) {
@@ -31,10 +42,7 @@ Position throughView(OpResult view, const Position &at) {
     for (auto [index, size] : llvm::zip(from, shape))
       index = size == 1 ? 0 : index;
   } else {
-    SymInt offset = linearize(at, computeStrides(shapeOf(view)));
-    from.clear();
-    for (auto [size, stride] : llvm::zip(shape, computeStrides(shape)))
-      from.push_back(size == 1 ? 0 : offset.floorDiv(stride).mod(size));
+    from = delinearize(linearize(at, shapeOf(view)), shape);
   }
   return from;
 }
@@ -96,6 +104,13 @@ Value Tile::compute(OpResult value, const Position &at) {
     return get(splat.getSource(), {});
   if (auto read = dyn_cast<LoadOp>(op))
     return load(read, at);
+
+  // Only a mask is likely enough to be all one way.
+  if (auto select = dyn_cast<arith::SelectOp>(op);
+      select && llvm::any_of(select.getCondition().getUsers(), llvm::IsaPred<LoadOp, StoreOp>))
+    for (bool truth : {true, false})
+      if (assumeThat(select.getCondition(), at, truth))
+        return get(truth ? select.getTrueValue() : select.getFalseValue(), at);
 
   // As a ramp, a range is built in 32 bits, and a division is done only once.
   if (isa<MakeRangeOp, arith::DivSIOp, arith::RemSIOp>(op) &&

@@ -12,6 +12,10 @@ namespace mlir::linstock::tt {
 /// of the counter that runs over a tile's lanes.
 using Position = SmallVector<SymInt, 2>;
 
+/// To and from the number of an element, in row-major order.
+SymInt linearize(const Position &at, ArrayRef<int64_t> shape);
+Position delinearize(const SymInt &number, ArrayRef<int64_t> shape);
+
 /// A block in scratch memory.
 struct Buffer {
   Type element;
