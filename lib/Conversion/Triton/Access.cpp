@@ -195,7 +195,9 @@ Value Tile::stepOf(Value value, const Position &at) {
 
 std::pair<Value, Value> Tile::addressOf(Value pointers, const Position &at) {
   int64_t bytes = pointeeBytes(pointers);
-  if (Value step = stepOf(pointers, at)) {
+  Value step = stepOf(pointers, at);
+  scattered += !step || !(isZeroInteger(step) || isOneInteger(step));
+  if (step) {
     if (assume == Assume::Contiguous && !getConstantIntValue(step)) {
       Value first = getOutside(pointers, inLane(at, 0));
       Value second = getOutside(pointers, inLane(at, 1));
@@ -249,6 +251,32 @@ void Tile::store(StoreOp op, const Position &at) {
   auto [buffer, offsets] = addressOf(op.getPointers(), at);
   bool isWhole = !op.getMask() || assumeThat(op.getMask(), at, true);
   b.write(value, buffer, offsets, isWhole ? nullptr : get(op.getMask(), at));
+}
+
+size_t findContiguousDim(Scope &scope, ArrayRef<int64_t> shape, size_t usual,
+                         TileBody body) {
+  constexpr int64_t kTrialLanes = 4;
+  auto countScattered = [&](size_t dim) {
+    Block guards, trial;
+    OpBuilder::InsertionGuard restore(scope.b);
+    scope.b.setInsertionPointToEnd(&trial);
+    Position at(shape.size());
+    at[dim] = SymInt::counter(kTrialLanes);
+    Tile tile(scope, at[dim], Assume::Full, {&guards, guards.end()});
+    body(tile, at);
+    return tile.getScattered();
+  };
+  if (shape.size() < 2 || shape[usual] < kTrialLanes)
+    return usual;
+  size_t best = usual;
+  int fewest = countScattered(usual);
+  for (size_t dim = shape.size(); fewest && dim-- > 0;) {
+    if (dim == usual || shape[dim] < kTrialLanes)
+      continue;
+    if (int count = countScattered(dim); count < fewest)
+      std::tie(best, fewest) = std::pair(dim, count);
+  }
+  return best;
 }
 
 } // namespace mlir::linstock::tt

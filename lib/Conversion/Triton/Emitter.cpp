@@ -72,6 +72,12 @@ Emitter::Lanes Emitter::lanesFor(Shape shape) const {
   return {dim, std::min(shape[dim], kVectorsPerTile * target.lanes())};
 }
 
+Emitter::Lanes Emitter::alongMemory(Shape shape, Lanes lanes, TileBody body) {
+  size_t dim =
+      lanes.width > 1 ? findContiguousDim(*this, shape, lanes.dim, body) : lanes.dim;
+  return dim == lanes.dim ? lanes : Lanes{dim, lanesFor(shape[dim]).width};
+}
+
 Values Emitter::loop(int64_t count, const Values &carried, Step step) {
   if (count <= 1)
     return count ? step(0, carried) : carried;
@@ -132,6 +138,7 @@ Values Emitter::inVersions(const SymInt &lane,
 }
 
 void Emitter::forEachTile(Shape shape, Lanes lanes, TileBody body, Operation *nest) {
+  lanes = alongMemory(shape, lanes, body);
   Prefetcher prefetcher(*this, plan, target, nest);
   forEachPosition(shape, lanes, [&](Position at) {
     if (lanes.width > 1 && lanes.dim + 1 == shape.size())

@@ -21,7 +21,6 @@ public:
 private:
   using Shape = ArrayRef<int64_t>;
   using Step = function_ref<Values(const SymInt &, Values)>;
-  using TileBody = function_ref<void(Tile &, const Position &)>;
 
   /// The dimension that runs along the lanes of a nest's tiles, and how many
   /// there are.
@@ -36,6 +35,8 @@ private:
   /// Runs the body of a reduction, scan or map.
   Values apply(Region &body, ValueRange arguments);
   Lanes lanesFor(Shape shape) const;
+  /// Turns `lanes` to run the way that memory does in `body`.
+  Lanes alongMemory(Shape shape, Lanes lanes, TileBody body);
   Values loop(int64_t count, const Values &carried, Step step);
   /// Visits the position of each tile's first element.
   void forEachPosition(Shape shape, Lanes lanes,

@@ -86,7 +86,10 @@ void Prefetcher::emit(const SymInt &turn, int64_t turns) {
   constexpr int64_t kLinesPerPiece = 4, kMostPieces = 4;
   std::swap(scope.scalars, known[true]);
   for (Value pointers : accesses) {
-    ArrayRef<int64_t> shape = shapeOf(pointers);
+    SmallVector<int64_t> shape(shapeOf(pointers));
+    size_t along = findContiguousDim(scope, shape, shape.size() - 1,
+        [&](Tile &tile, const Position &at) { tile.addressOf(pointers, at); });
+    std::swap(shape[along], shape.back());
     int64_t count = computeProduct(shape), bytes = pointeeBytes(pointers);
     int64_t line = lineBytes / bytes;
     int64_t length = std::min(
@@ -96,8 +99,9 @@ void Prefetcher::emit(const SymInt &turn, int64_t turns) {
     int64_t share = llvm::divideCeilSigned(pieces, turns);
     for (int64_t i : llvm::seq(share <= kMostPieces ? share : 0)) {
       SymInt piece = (turn * pieces).floorDiv(turns) + i;
-      Value first = scope.b.toPointer(
-          Tile(scope).get(pointers, delinearize(piece * length, shape)));
+      Position at = delinearize(piece * length, shape);
+      std::swap(at[along], at.back());
+      Value first = scope.b.toPointer(Tile(scope).get(pointers, at));
       for (int64_t byte = 0; byte < length * bytes; byte += lineBytes)
         tile::PrefetchOp::create(scope.b, first, scope.b.index(byte));
     }

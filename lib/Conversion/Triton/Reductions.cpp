@@ -46,13 +46,22 @@ public:
   Reduction(Emitter &emitter, ReduceOp op)
       : emitter(emitter), b(emitter.b), op(op), kind(kindOf(op.getBody())),
         shape(shapeOf(op.getOperand(0))), axis(op.getAxis()),
-        lanes(runsOnTiles(op.getBody()) ? emitter.lanesFor(shape) : Lanes()),
+        lanes(chooseLanes(emitter, op)),
         lane(lanes.width > 1 ? SymInt::counter(lanes.width) : 0),
         step(lanes.dim == axis ? lanes.width : 1) {}
 
   void emit();
 
 private:
+  static Lanes chooseLanes(Emitter &emitter, ReduceOp op) {
+    Shape shape = shapeOf(op.getOperand(0));
+    if (!runsOnTiles(op.getBody()))
+      return {};
+    return emitter.alongMemory(shape, emitter.lanesFor(shape),
+                               [&](Tile &tile, const Position &at) {
+                                 tile.getAll(op.getSources(), at);
+                               });
+  }
   Values fit(Values values) {
     for (Value &value : values)
       value = lanes.width > 1 ? b.splat(value, lanes.width) : value;

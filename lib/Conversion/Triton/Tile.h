@@ -72,6 +72,10 @@ public:
   Value read(const Buffer &buffer, const Position &at);
   void write(const Buffer &buffer, const Position &at, Value value);
   void store(StoreOp op, const Position &at);
+  /// A buffer, and offsets into it.
+  std::pair<Value, Value> addressOf(Value pointers, const Position &at);
+  /// How many of those were neither contiguous nor uniform.
+  int getScattered() const { return scattered; }
 
 private:
   /// Results by value and position.
@@ -91,8 +95,6 @@ private:
   Value stepOf(Value value, const Position &at);
   Value computeStep(OpResult value, const Position &at);
   Value stepOfDivision(Operation *op, const Position &at);
-  /// A buffer, and offsets into it.
-  std::pair<Value, Value> addressOf(Value pointers, const Position &at);
 
   /// These emit scalars outside, and give null if they can't.
   struct Span {
@@ -115,9 +117,17 @@ private:
   OpBuilder::InsertPoint outside;
   Value guard;
   bool assumedStride = false;
+  int scattered = 0;
   Memo values, steps;
   std::unique_ptr<Tile> exact;
 };
+
+using TileBody = function_ref<void(Tile &, const Position &)>;
+
+/// Tries `body` with its lanes along each dimension, and returns the one on
+/// which the fewest of its accesses are scattered: `usual`, if none is better.
+size_t findContiguousDim(Scope &scope, ArrayRef<int64_t> shape, size_t usual,
+                         TileBody body);
 
 /// The position in a view's operand of what is at `at` in its result.
 Position throughView(OpResult view, const Position &at);

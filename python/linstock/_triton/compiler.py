@@ -114,7 +114,6 @@ class Compiler(BaseBackend):
         stages.update(
             ttir=_simplify,
             tile=tile,
-            llir=lambda *_: program.llvm(),
             asm=lambda *_: program.assembly(),
             so=lambda *_: program.library(),
         )
