@@ -33,19 +33,11 @@ public:
                     std::span<const void *const>(), 1);
   }
 
-  /// An argument is a float, or an integer: a number or an address.
   void launch(int32_t x, int32_t y, int32_t z, int threads,
               const nb::list &arguments) const {
     SmallVector<linstock_slot, 32> slots{{0}, {x}, {y}, {z}};
-    for (nb::handle argument : arguments) {
-      PyObject *object = argument.ptr();
-      slots.push_back(
-          {PyFloat_Check(object)
-               ? std::bit_cast<int64_t>(PyFloat_AsDouble(object))
-               : static_cast<int64_t>(PyLong_AsUnsignedLongLongMask(object))});
-      if (PyErr_Occurred())
-        throw nb::python_error();
-    }
+    for (nb::handle argument : arguments)
+      slots.push_back({nb::cast<int64_t>(argument)});
     int64_t programs = int64_t(x) * y * z;
     bool isShared =
         runtime::isWorthSharing(programs, 0, programs * programBytes);

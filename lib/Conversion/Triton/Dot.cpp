@@ -28,8 +28,8 @@ void Emitter::emit(DotOp op) {
 
   Shape shape = shapeOf(op);
   int64_t rows = shape.end()[-2], depth = shapeOf(op.getLhs()).back();
-  int64_t lanes =
-      target.vectorBytes / std::max<int64_t>(4, tile::getByteWidth(element));
+  int64_t lanes = llvm::divideCeilSigned(
+      target.vectorBytes, std::max<int64_t>(4, tile::getByteWidth(element)));
   int64_t width = std::min(shape.back(), kVectors * lanes);
   int64_t height = target.productRows(llvm::divideCeilSigned(width, lanes));
   int64_t unroll = std::min(depth, kUnrolledSteps);

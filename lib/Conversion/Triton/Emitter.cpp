@@ -73,8 +73,9 @@ Emitter::Lanes Emitter::lanesFor(Shape shape) const {
 }
 
 Emitter::Lanes Emitter::alongMemory(Shape shape, Lanes lanes, TileBody body) {
-  size_t dim =
-      lanes.width > 1 ? findContiguousDim(*this, shape, lanes.dim, body) : lanes.dim;
+  size_t dim = lanes.width > 1
+                   ? findContiguousDim(*this, shape, lanes.dim, body)
+                   : lanes.dim;
   return dim == lanes.dim ? lanes : Lanes{dim, lanesFor(shape[dim]).width};
 }
 
@@ -137,12 +138,14 @@ Values Emitter::inVersions(const SymInt &lane,
   return b.branch(tile.getGuard(), adopt, next);
 }
 
-void Emitter::forEachTile(Shape shape, Lanes lanes, TileBody body, Operation *nest) {
+void Emitter::forEachTile(Shape shape, Lanes lanes, TileBody body,
+                          Operation *nest) {
   lanes = alongMemory(shape, lanes, body);
   Prefetcher prefetcher(*this, plan, target, nest);
   forEachPosition(shape, lanes, [&](Position at) {
     if (lanes.width > 1 && lanes.dim + 1 == shape.size())
-      prefetcher.emit(linearize(at, shape).floorDiv(lanes.width), computeProduct(shape) / lanes.width);
+      prefetcher.emit(linearize(at, shape).floorDiv(lanes.width),
+                      computeProduct(shape) / lanes.width);
     SymInt lane = lanes.width > 1 ? SymInt::counter(lanes.width) : 0;
     if (lanes.width > 1)
       at[lanes.dim] += lane;
@@ -177,10 +180,13 @@ void Emitter::define(ValueRange results, Lanes lanes,
                      function_ref<Values(Tile &, const Position &)> compute) {
   for (Value result : llvm::make_filter_range(results, isBlock))
     place(result);
-  forEachTile(shapeOf(results[0]), lanes, [&](Tile &tile, const Position &at) {
-    for (auto [result, value] : llvm::zip(results, compute(tile, at)))
-      assign(tile, result, at, value);
-  }, results[0].getDefiningOp());
+  forEachTile(
+      shapeOf(results[0]), lanes,
+      [&](Tile &tile, const Position &at) {
+        for (auto [result, value] : llvm::zip(results, compute(tile, at)))
+          assign(tile, result, at, value);
+      },
+      results[0].getDefiningOp());
 }
 
 //===----------------------------------------------------------------------===//

@@ -45,7 +45,8 @@ private:
   Values inVersions(const SymInt &lane, function_ref<Values(Tile &)> body,
                     Assume assume = Assume::Contiguous);
   /// `nest`, if given, is the op that these loops compute.
-  void forEachTile(Shape shape, Lanes lanes, TileBody body, Operation *nest = nullptr);
+  void forEachTile(Shape shape, Lanes lanes, TileBody body,
+                   Operation *nest = nullptr);
   void fill(const Buffer &buffer, Value block);
   /// Gives `results` what `compute` makes at each position.
   void define(ValueRange results, Lanes lanes,

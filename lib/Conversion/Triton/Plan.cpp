@@ -145,7 +145,8 @@ static int64_t costOf(Operation *op) {
   int64_t count = computeProduct(shapeOf(op->getOperand(0)));
   if (isa<DotOp>(op))
     return count * shapeOf(op->getResult(0)).back();
-  bool isFunction = isa<ExternOp>(op) || isa<math::MathDialect>(op->getDialect());
+  bool isFunction =
+      isa<ExternOp>(op) || isa<math::MathDialect>(op->getDialect());
   return count * (isFunction ? kFunction : 1);
 }
 

@@ -27,8 +27,8 @@ public:
   ArrayRef<Read> readsOf(Value block) const { return reads.at(block); }
   /// The lazy loads that a store reads, last first. It may overwrite them.
   ArrayRef<LoadOp> loadsOf(StoreOp store) { return loads[store]; }
-  /// Whether, of the nests in its MLIR block that can prefetch, this one has the
-  /// most to compute.
+  /// Whether, of the nests in its MLIR block that can prefetch, this one has
+  /// the most to compute.
   bool isBusiest(Operation *nest) const {
     return busiest.lookup(nest->getBlock()) == nest;
   }

@@ -21,7 +21,8 @@ Value Prefetcher::foreseeScalar(Value value, bool isNext) {
     return foresee(next, /*isNext=*/false) ? known[false][next] : nullptr;
   }
   Operation *op = value.getDefiningOp();
-  if (auto id = dyn_cast<ProgramIdOp>(op); id && now && !loop && id.getAxis() == "x") {
+  if (auto id = dyn_cast<ProgramIdOp>(op);
+      id && now && !loop && id.getAxis() == "x") {
     changing.insert(value);
     return b.add(now, b.integer(now, 1));
   }
@@ -87,7 +88,8 @@ void Prefetcher::emit(const SymInt &turn, int64_t turns) {
   std::swap(scope.scalars, known[true]);
   for (Value pointers : accesses) {
     SmallVector<int64_t> shape(shapeOf(pointers));
-    size_t along = findContiguousDim(scope, shape, shape.size() - 1,
+    size_t along = findContiguousDim(
+        scope, shape, shape.size() - 1,
         [&](Tile &tile, const Position &at) { tile.addressOf(pointers, at); });
     std::swap(shape[along], shape.back());
     int64_t count = computeProduct(shape), bytes = pointeeBytes(pointers);

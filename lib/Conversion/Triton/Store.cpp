@@ -41,8 +41,9 @@ std::pair<Value, Value> Emitter::boundsOf(Value value) {
 void Emitter::emit(StoreOp op) {
   Shape shape = shapeOf(op.getPointers());
   auto storeAll = [&] {
-    forEachTile(shape, lanesFor(shape),
-                [&](Tile &tile, const Position &at) { tile.store(op, at); }, op);
+    forEachTile(
+        shape, lanesFor(shape),
+        [&](Tile &tile, const Position &at) { tile.store(op, at); }, op);
     return Values();
   };
   ArrayRef<LoadOp> loads = plan.loadsOf(op);

@@ -107,7 +107,8 @@ Value Tile::compute(OpResult value, const Position &at) {
 
   // Only a mask is likely enough to be all one way.
   if (auto select = dyn_cast<arith::SelectOp>(op);
-      select && llvm::any_of(select.getCondition().getUsers(), llvm::IsaPred<LoadOp, StoreOp>))
+      select && llvm::any_of(select.getCondition().getUsers(),
+                             llvm::IsaPred<LoadOp, StoreOp>))
     for (bool truth : {true, false})
       if (assumeThat(select.getCondition(), at, truth))
         return get(truth ? select.getTrueValue() : select.getFalseValue(), at);

@@ -77,7 +77,9 @@ def parse(ttir: str) -> _native.Module:
 
 
 class Compiler(BaseBackend):
-    binary_ext = "so"
+    def __init__(self, target: GPUTarget) -> None:
+        super().__init__(target)
+        self.binary_ext = "bin" if target.arch.startswith("hexagon") else "so"
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:
@@ -99,24 +101,27 @@ class Compiler(BaseBackend):
         if language != Language.TRITON:
             raise CompileError("cannot compile Gluon, which is written for one GPU's layouts")
         program: _native.Program
+        ttir: str
 
         def tile(module: Any, metadata: dict[str, object]) -> str:
-            nonlocal program
-            program, text, work, scratch = _native.compile_triton(
-                parse(str(module)), self.target.arch
-            )
-            # Code that computes a GPU's occupancy divides by `shared`.
+            nonlocal program, ttir
+            ttir = str(module)
+            program, text, work, scratch = _native.compile_triton(parse(ttir), self.target.arch)
             metadata.update(
-                name=module.get_entry_func_name(), program_bytes=work, shared=max(scratch, 1)
+                name=module.get_entry_func_name(),
+                program_bytes=work,
+                runs_on_host=program.runs_on_host,
+                # Code that computes a GPU's occupancy divides by this.
+                shared=max(scratch, 1),
             )
             return text
 
-        stages.update(
-            ttir=_simplify,
-            tile=tile,
-            asm=lambda *_: program.assembly(),
-            so=lambda *_: program.library(),
-        )
+        def link(assembly: str, metadata: dict[str, object]) -> bytes:
+            # Hexagon code is linked when it is loaded, for the emulator or for a device.
+            return ttir.encode() if program.is_hexagon else program.library()
+
+        stages.update(ttir=_simplify, tile=tile, asm=lambda *_: program.assembly())
+        stages[self.binary_ext] = link
 
     def pack_metadata(self, metadata: object) -> tuple[()]:
         return ()
