@@ -160,14 +160,24 @@ static LogicalResult checkNames(ModuleOp module, ArrayRef<std::string> names) {
   return success();
 }
 
+static void addNameCheck(OpPassManager &manager,
+                         const BackendContractOptions &options) {
+  if (options.legalOps.empty())
+    return;
+  manager.addPass(std::make_unique<Step>(
+      "torch-check-backend-legal-ops", "",
+      [names = llvm::to_vector(options.legalOps)](Step &, ModuleOp module) {
+        return checkNames(module, names);
+      }));
+}
+
 void buildBackendContractPipeline(OpPassManager &manager,
                                   const BackendContractOptions &options) {
+  addNameCheck(manager, options);
   manager.addPass(std::make_unique<Step>(
       "torch-simplify-to-backend-contract", "",
-      [rounds = unsigned(options.maxIterations),
-       names = llvm::to_vector(options.legalOps)](Step &step, ModuleOp module) {
-        return failure(failed(checkNames(module, names)) ||
-                       failed(simplify(step, module, rounds)));
+      [rounds = unsigned(options.maxIterations)](Step &step, ModuleOp module) {
+        return simplify(step, module, rounds);
       }));
   addDecomposition(manager, options);
 }
@@ -182,6 +192,7 @@ void registerBackendContractPasses() {
       "torch-simplification-pipeline",
       "One round of simplification towards the backend contract",
       [](OpPassManager &manager, const BackendContractOptions &options) {
+        addNameCheck(manager, options);
         manager.addPass(createAdjustSignatures());
         addRound(manager, std::make_shared<Obstacles>());
         addDecomposition(manager, options);

@@ -32,7 +32,7 @@ class GraphTranslator:
         self._values: dict[int, Value] = {}
         self._modules: dict[int, Submodule] = {}
         # Tracing records a Python number as a tensor, which type promotion still ranks last.
-        self._numbers: dict[int, tuple[object, torch.Tensor]] = {}
+        self._numbers: dict[int, object] = {}
 
     def run(self, graph: Any, owner: Any, arguments: Sequence[Value]) -> Value:
         """Writes the graph's body, and returns its result."""
@@ -104,10 +104,17 @@ class GraphTranslator:
             return self._writer.unknown("!torch.any")
         value = output.toIValue()
         if output.type().kind() == "TensorType" and not isinstance(value, torch.Tensor):
-            self._numbers[output.unique()] = (value, torch.tensor(value))
-            value = self._numbers[output.unique()][1]
+            self._numbers[output.unique()] = value
+            value = torch.tensor(value)
         made = self._writer.python_value("constant", value, output.type())
-        return self._writer.widen(made, type_name(output.type()))
+        return self._with_layout(self._writer.widen(made, type_name(output.type())), value)
+
+    def _with_layout(self, read: Value, value: object) -> Value:
+        """Literals count as contiguous, which decides what `reshape` shares. A view does not."""
+        if read.type != _TENSOR or not isinstance(value, torch.Tensor) or value.is_contiguous():
+            return read
+        order = self._writer.pack(list(map(self._writer.constant, range(value.dim()))), "int")
+        return self._writer.call("aten.permute", [read, order], [_TENSOR])[0]
 
     def _attribute(self, node: Any) -> list[Value]:
         owner, name = self._modules.get(node.inputsAt(0).unique()), node.s("name")
@@ -125,7 +132,8 @@ class GraphTranslator:
         is_buffer = torch._C.BufferDict(owner.native).contains(name)  # type: ignore[attr-defined]
         slot = self._slots.symbol(path, value, declared, is_buffer)
         if is_read:
-            return self._writer.emit(f"torch.global_slot.get {slot} : {type_}", [type_])
+            read = self._writer.one(f"torch.global_slot.get {slot} : {type_}", type_)
+            return [self._with_layout(read, value)]
         stored = self._value(node.inputsAt(1))
         return self._writer.emit(f"torch.global_slot.set {slot} = {stored.name} : {stored.type}")
 
@@ -135,11 +143,26 @@ class GraphTranslator:
         name = node.schema().partition("(")[0].replace("::", ".")
         if not _native.has_schema(name):
             return self._custom(node, name, inputs)
-        second = node.inputsAt(1).unique() if len(inputs) > 1 else None
+        numbers = [self._numbers.get(value.unique()) for value in node.inputs()]
         scalar = name.replace(".Tensor", ".Scalar")
-        if second in self._numbers and scalar != name and _native.has_schema(scalar):
-            name, inputs[1] = scalar, self._writer.constant(self._numbers[second][0])
+        if (
+            scalar != name
+            and any(n is not None for n in numbers[1:2])
+            and _native.has_schema(scalar)
+        ):
+            name, inputs[1] = scalar, self._writer.constant(numbers[1])
+        elif [value.type for value in inputs[:2]] == [_TENSOR] * 2:
+            for own, other in ((0, 1), (1, 0)):
+                if numbers[own] is not None and numbers[other] is None:
+                    inputs[own] = self._promoted(numbers[own], inputs[other])
         return self._writer.call(name, inputs, results)
+
+    def _promoted(self, number: object, beside: Value) -> Value:
+        """A 0-d tensor, of the dtype that PyTorch gives the number and the tensor together."""
+        writer = self._writer
+        options = [writer.constant(None)] * 4
+        (one,) = writer.call("aten.new_ones", [beside, writer.pack([], "int"), *options], [_TENSOR])
+        return writer.call("aten.mul.Scalar", [one, writer.constant(number)], [_TENSOR])[0]
 
     def _custom(self, node: Any, name: str, inputs: list[Value]) -> list[Value]:
         """An operator that neither writes nor keeps its operands can work on values."""

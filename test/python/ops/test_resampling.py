@@ -83,3 +83,16 @@ def test_grid_sampling(forward, backward, sizes, options):
     points = (2, 3, 4)[: len(sizes)]
     x, grid = torch.randn(2, 3, *sizes), torch.randn(2, *points, len(sizes)) * 1.5
     assert_matches_eager(function, x, grid, torch.randn(2, 3, *points), **TOLERANCE)
+
+
+@pytest.mark.parametrize("factor", [1.1, 2.1])
+def test_nearest_resizing_by_a_factor_that_rounds_away(factor):
+    def function(small, large):
+        grad = F.interpolate(large, scale_factor=factor)
+        return (
+            F.interpolate(small, scale_factor=factor),
+            grad,
+            aten.upsample_nearest2d_backward(grad, grad.shape[2:], large.shape, factor, factor),
+        )
+
+    assert_matches_eager(function, torch.randn(1, 1, 4, 7), torch.randn(1, 1, 7, 120))

@@ -29,6 +29,9 @@ static Node prelu(Rewrite &op, Node x) {
 
 static Node glu(Rewrite &op, Node x) {
   Node half = x.size(op.dim()) / 2;
+  op.emitter().require(op.emitter().isEqual(op.self().size(op.dim()).mod(2), 0),
+                       core::runtimeError,
+                       "the size that is halved must be even");
   return x("slice.Tensor", op.dim(), 0, half) *
          x("slice.Tensor", op.dim(), half)("sigmoid");
 }

@@ -44,6 +44,12 @@ public:
   DType dtype() const { return inspect().dtype; }
   int64_t rank() const { return inspect().rank(); }
   Arguments sizes() const { return op->sizesOf(*this); }
+  /// Refuses a tensor with fewer dimensions.
+  Node ofRankAtLeast(int64_t least) const {
+    if (rank() < least)
+      refuse("its input needs " + Twine(least) + " or more dimensions");
+    return *this;
+  }
   Node size(int64_t dim) const {
     return {*op, rank() ? sizes()[inspect().wrap(dim)] : 1};
   }

@@ -51,16 +51,14 @@ static Values batchNorm(Rewrite &op) {
 }
 
 static Value instanceNorm(Rewrite &op) {
-  Dims dims = op["input"].tensor().allDims();
-  if (dims.size() < 3)
-    refuse("its input needs 3 or more dimensions");
+  Dims dims = get(op, "input").ofRankAtLeast(3).inspect().allDims();
   return normalize(op, op["use_input_stats"].flag()
                            ? Dims(llvm::drop_begin(dims, 2))
                            : Dims())[0];
 }
 
 static Value groupNorm(Rewrite &op) {
-  Node x = get(op, "input"), channels = x.size(1);
+  Node x = get(op, "input").ofRankAtLeast(2), channels = x.size(1);
   Arguments sizes = x.sizes();
   return x("native_group_norm", op.value("weight"), op.value("bias"), x.size(0),
            channels, op.product(ArrayRef(sizes).drop_front(2)),
@@ -123,7 +121,7 @@ static Value resize(Rewrite &op, StringRef mode, StringRef sizeName,
 }
 
 static Value pixelShuffle(Rewrite &op) {
-  Node x = get(op, "self"), factor = get(op, "upscale_factor");
+  Node x = get(op, "self").ofRankAtLeast(3), factor = get(op, "upscale_factor");
   Node channels = x.size(-3) / (factor * factor), height = x.size(-2),
        width = x.size(-1);
   Arguments sizes = x.sizes();
@@ -159,7 +157,7 @@ static Value unpool(Rewrite &op) {
   Arguments pooled = op.elements("output_size"), sizes = x.sizes();
   int64_t count = std::ssize(pooled);
   auto flat = [&](Node y) { return y("flatten.using_ints", -count); };
-  Node values = flat(x);
+  Node values = flat(x.ofRankAtLeast(count + 1));
   sizes.resize(sizes.size() - count, 0);
   sizes.push_back(op.product(pooled));
   return x("new_zeros", sizes)("scatter.src", -1, flat(get(op, "indices")),

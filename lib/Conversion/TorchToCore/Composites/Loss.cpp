@@ -103,7 +103,13 @@ struct Targets {
         weight(
             op.has("weight")
                 ? get(op, "weight").widened()("index.Tensor", Arguments{index})
-                : index("ones_like", x.dtype())) {}
+                : index("ones_like", x.dtype())) {
+    Shape shape = x.inspect().shape;
+    if (shape.empty())
+      refuse("its input needs a dimension of classes");
+    shape.erase(shape.begin() + classes);
+    conform(index.inspect(), shape);
+  }
 
   int64_t classes;
   Node isIgnored, index, weight;

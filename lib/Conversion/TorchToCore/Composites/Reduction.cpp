@@ -38,6 +38,8 @@ static Value logSumExp(Rewrite &op) {
   DType dtype = isFloating(op.self().dtype) ? op.self().dtype : DType::Float32;
   Node x = get(op, "self").to(dtype).widened();
   Arguments dims = toArguments(op.reducedDims());
+  if (op.self().numel() == 0)
+    return x("sum.dim_IntList", dims, op.keepsDims())("log").to(dtype);
   Node peak = x("amax", dims, true);
   peak = peak("masked_fill.Scalar", peak("isinf"), 0);
   Node total = (x - peak)("exp")("sum.dim_IntList", dims, op.keepsDims());

@@ -25,6 +25,9 @@ static Value narrow(Rewrite &op) {
   Node x = get(op, "self"), start = get(op, "start");
   if (SymInt(-1).isAtLeast(op["start"].size()))
     start = start + x.size(op.dim());
+  else if (!op["start"].size().isAtLeast(0))
+    start =
+        start - start("prim.min.int", 0)("prim.max.int", -1) * x.size(op.dim());
   Node part = x("slice.Tensor", op.dim(), start, start + op.value("length"));
   if (part.inspect().size(op.dim()) == op["length"].size())
     return part;
@@ -36,21 +39,33 @@ static Value narrow(Rewrite &op) {
 
 /// Pads with the tensor's own elements.
 static Value padByIndex(Rewrite &op, StringRef amountsName, StringRef mode) {
+  Emitter &emitter = op.emitter();
   Node x = get(op, "self");
   Arguments amounts = op.elements(amountsName);
+  Shape known = op[amountsName].sizes();
   for (int64_t pair : llvm::seq(std::ssize(amounts) / 2)) {
     int64_t dim = -1 - pair;
+    Node before(op, amounts[2 * pair]), after(op, amounts[2 * pair + 1]);
     Node size = x.size(dim), last = size - 1;
-    Node index = Node(op, amounts[2 * pair])("neg.int")(
-        "arange.start", size + amounts[2 * pair + 1]);
-    if (mode == "reflect")
+    Node index = before("neg.int")("arange.start", size + after);
+    if (mode == "reflect") {
       index = (index("abs") - last)("abs")("rsub.Scalar", last);
-    else if (mode == "replicate")
+    } else if (mode == "replicate") {
       index = index("clamp", 0, last);
-    else if (mode == "circular")
-      index = index("remainder.Scalar", size);
-    else
+    } else if (mode == "circular") {
+      // It wraps around what is left after cropping.
+      Node shift = before("prim.min.int", 0);
+      index = (index + shift)("remainder.Scalar",
+                              size + shift + after("prim.min.int", 0)) -
+              shift;
+    } else {
       refuse("'" + mode + "' is not a mode of padding");
+    }
+    if (mode != "replicate")
+      emitter.require(
+          emitter.isAtLeast(x.inspect().size(dim) - (mode == "reflect"),
+                            SymInt::max(known[2 * pair], known[2 * pair + 1])),
+          core::runtimeError, "the padding reaches past the other edge");
     x = x("index_select", dim, index);
   }
   return x;
@@ -134,6 +149,8 @@ static Value broadcastInDim(Rewrite &op) {
   Node x = get(op, "a");
   Arguments sizes(op["shape"].list().size(), 1), given = x.sizes();
   Dims dims = op["broadcast_dimensions"].integers();
+  if (dims.size() != given.size() || dims.size() > sizes.size())
+    refuse("it needs a place for each dimension");
   for (auto [dim, size] : llvm::zip(dims, given))
     sizes[wrapDim(dim, std::ssize(sizes))] = size;
   return x("view", sizes)("broadcast_to", op.value("shape"));
@@ -181,9 +198,8 @@ static void addViews(Registry &rules) {
         "permute", toArguments(Dims(llvm::reverse(op.self().allDims()))));
   });
   addFormula(rules, "narrow.Tensor", [](Rewrite &op) {
-    Node x = get(op, "self"), start = get(op, "start");
-    start = start + start("lt.Scalar", 0) * x.size(op.dim());
-    return x("narrow", op.dim(), start("Int.Tensor"), op.value("length"));
+    return get(op, "self")("narrow", op.dim(), get(op, "start")("Int.Tensor"),
+                           op.value("length"));
   });
   addFormula(rules, "mT mH matrix_H", [](Rewrite &op) {
     return get(op, "self")("transpose.int", -2, -1);

@@ -35,6 +35,8 @@ static void allowRealRules(Registry &rules) {
       "constant_pad_nd as_strided as_strided_copy as_strided_scatter "
       "reflection_pad1d reflection_pad2d reflection_pad3d "
       "replication_pad1d replication_pad2d replication_pad3d "
+      "size narrow stack roll unbind.int chunk tile numpy_T mT movedim.int pad "
+      "view_as reshape_as split split.sizes "
       // Indices.
       "slice.Tensor slice_scatter select.int select_scatter split.Tensor "
       "split_with_sizes index_select gather index.Tensor _unsafe_index.Tensor "

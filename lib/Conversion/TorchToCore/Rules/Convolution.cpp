@@ -130,6 +130,8 @@ static Datum convolutionBackward(Call &op) {
   Convolution conv(op);
   Tensor x = widen(op["input"].tensor()),
          grad = widen(op["grad_output"].tensor());
+  if (grad.rank() != x.rank())
+    refuse("the gradient must have the input's rank");
   std::vector<Operand> wanted = op["output_mask"].list();
   if (wanted.size() != 3)
     refuse("'output_mask' must have 3 elements");

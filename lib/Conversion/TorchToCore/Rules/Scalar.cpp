@@ -126,6 +126,10 @@ static void addArithmetic(Registry &rules) {
     return SymInt::product(Shape(exponent, op["a"].size()));
   });
   rules.lower("neg.int", [](Call &op) { return op["a"].size() * -1; });
+  rules.lower("prim.abs.int", [](Call &op) {
+    return SymInt::max(op["a"].size(), op["a"].size() * -1);
+  });
+  rules.lower("prim.abs.float", mathFunction<math::AbsFOp>);
   rules.lower("neg.float", [](Call &op) { return -readReal(op, 0); });
   rules.lower("round.float", mathFunction<math::RoundEvenOp>);
   rules.lower("sqrt.float sqrt.int", mathFunction<math::SqrtOp>);

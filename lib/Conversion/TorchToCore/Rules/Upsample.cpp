@@ -49,8 +49,9 @@ public:
 
   bool isNearest() const { return method < Method::Linear; }
   bool antialiases() const { return method >= Method::SmoothLinear; }
-  /// The input element that each output element copies.
-  Tensor nearest(const Axis &axis) const;
+  /// The input element that each output element copies. Where `snaps`, an axis
+  /// that keeps or doubles its size ignores the factor.
+  Tensor nearest(const Axis &axis, const Tensor &snaps) const;
   Taps taps(const Axis &axis) const;
 
 private:
@@ -82,11 +83,15 @@ Tensor Resizer::step(const Axis &axis) const {
                      : real(axis.from) / real(axis.to);
 }
 
-Tensor Resizer::nearest(const Axis &axis) const {
-  Tensor output = convert(iota(emitter, axis.to), dtype);
-  if (method == Method::NearestExact)
+Tensor Resizer::nearest(const Axis &axis, const Tensor &snaps) const {
+  Tensor output = convert(iota(emitter, axis.to), dtype), stride = step(axis);
+  if (method == Method::NearestExact) {
     output = output + 0.5;
-  return toPosition(output * step(axis), axis);
+  } else if (axis.factor && *axis.factor != std::floor(*axis.factor)) {
+    Tensor ratio = real(axis.from) / real(axis.to);
+    stride = where(snaps & ((ratio == 1) | (ratio == 0.5)), ratio, stride);
+  }
+  return toPosition(output * stride, axis);
 }
 
 Taps Resizer::interpolatingTaps(const Axis &axis) const {
@@ -211,12 +216,13 @@ static SmallVector<Axis> readAxes(Call &op, const Shape &input) {
 
 /// Indexes the dimensions after the channels.
 static SmallVector<Tensor> nearestPositions(const Resizer &resizer,
-                                            ArrayRef<Axis> axes) {
+                                            ArrayRef<Axis> axes,
+                                            const Tensor &snaps) {
   auto shape = llvm::map_to_vector<4>(axes, std::mem_fn(&Axis::to));
   SmallVector<Tensor> positions;
   for (const Axis &axis : axes)
-    positions.push_back(
-        broadcast(resizer.nearest(axis), shape, {std::ssize(positions)}));
+    positions.push_back(broadcast(resizer.nearest(axis, snaps), shape,
+                                  {std::ssize(positions)}));
   return positions;
 }
 
@@ -224,8 +230,15 @@ static Tensor upsample(Call &op, Method method) {
   Tensor input = op.operand(0).tensor(), x = input;
   Resizer resizer(op, method, x.dtype);
   SmallVector<Axis> axes = readAxes(op, x.shape);
-  if (resizer.isNearest())
-    return gather(x, 2, nearestPositions(resizer, axes));
+  if (resizer.isNearest()) {
+    // Eager has another kernel for small images, and for every gradient.
+    constexpr int64_t kSmallSides = 128;
+    SymInt sides = axes.size() == 2 ? axes[0].to + axes[1].to : INT32_MAX;
+    return gather(
+        x, 2,
+        nearestPositions(resizer, axes,
+                         fromSize(op.emitter(), sides) <= kSmallSides));
+  }
   bool isBytes = x.dtype == DType::UInt8;
   if (!isBytes && !isFloating(x.dtype))
     refuse("it needs a floating-point or uint8 input");
@@ -247,10 +260,12 @@ static Tensor upsampleBackward(Call &op, Method method) {
     refuse("the gradient must have the input's rank");
   Tensor zero = constant(op.emitter(), grad.dtype, 0.0);
   if (resizer.isNearest())
-    return convert(scatter(broadcast(zero, sizes), 2,
-                           nearestPositions(resizer, axes), grad,
-                           Combiner::Sum),
-                   output.dtype);
+    return convert(
+        scatter(broadcast(zero, sizes), 2,
+                nearestPositions(resizer, axes,
+                                 constant(op.emitter(), DType::Bool, 1.0)),
+                grad, Combiner::Sum),
+        output.dtype);
   for (int64_t dim : llvm::seq<int64_t>(2, grad.rank())) {
     Taps taps = resizer.taps(axes[dim - 2]);
     Shape shape = grad.shape, spread = grad.shape;

@@ -10,7 +10,7 @@
 namespace mlir::linstock::torch {
 
 /// Past this, a loop is refused in preference to making a huge program.
-constexpr int64_t mostUnrolledTrips = 4096;
+constexpr int64_t mostUnrolledTrips = 4096, mostUnrolledOps = 1 << 18;
 
 static bool isNamed(Operation *op, StringRef name) {
   return op && op->getName().stripDialect() == name;
@@ -71,12 +71,28 @@ bool Simplifier::simplifyLoop(LoopOp loop) {
   return (needsUnrolling(loop) && unroll()) || simplifyResults();
 }
 
+/// How many ops `op` would come to, with its loops unrolled. One whose count is
+/// not known yet is taken to be as long as the loop around it.
+static double countUnrolled(Operation *op, int64_t outerTrips) {
+  auto loop = dyn_cast<LoopOp>(op);
+  int64_t trips =
+      loop ? getConstantAs<int64_t>(loop.getMaxTripCount()).value_or(outerTrips)
+           : 1;
+  trips = trips > mostUnrolledTrips ? 1 : trips;
+  double count = 1;
+  for (Region &region : op->getRegions())
+    for (Operation &nested : region.getOps())
+      count += countUnrolled(&nested, loop ? trips : outerTrips);
+  return count * static_cast<double>(trips);
+}
+
 bool Simplifier::unroll() {
   auto loop = llvm::cast<LoopOp>(op);
   Block &body = loop.getRegion().front();
   auto end = llvm::cast<LoopConditionOp>(body.getTerminator());
   std::optional<int64_t> trips = getConstantAs<int64_t>(loop.getMaxTripCount());
   if (!trips || *trips > mostUnrolledTrips ||
+      countUnrolled(loop, 1) > mostUnrolledOps ||
       getConstantAs<bool>(loop.getInitialCondition()) != true ||
       getConstantAs<bool>(end.getShouldContinue()) != true)
     return false;

@@ -112,7 +112,9 @@ bool Simplifier::foldListRead(StringRef name) {
         makeList(type, llvm::map_to_vector(*positions,
                                            [&](int64_t i) { return all[i]; })));
   }
-  if (auto count = getConstantAs<int64_t>(last); count && name == "mul") {
+  constexpr int64_t mostRepeats = 1 << 16;
+  if (auto count = getConstantAs<int64_t>(last);
+      count && name == "mul" && *count <= mostRepeats) {
     SmallVector<Value> once = elements(), repeated;
     for (int64_t i = 0; i < *count; ++i)
       repeated.append(once);

@@ -30,8 +30,11 @@ static Folded foldIntegers(StringRef name, ArrayRef<int64_t> x) {
   };
   if (x.size() == 3 && name == "__derive_index")
     return fits(llvm::checkedMulAdd(x[0], x[2], x[1]));
-  if (x.size() == 3 && name == "__range_length" && x[2] != 0)
-    return std::max<int64_t>(llvm::divideCeilSigned(x[1] - x[0], x[2]), 0);
+  if (x.size() == 3 && name == "__range_length" && x[2] != 0) {
+    int64_t distance = llvm::checkedSub(x[1], x[0]).value_or(INT64_MIN);
+    if (distance != INT64_MIN)
+      return std::max<int64_t>(llvm::divideCeilSigned(distance, x[2]), 0);
+  }
   if (x.size() == 1 && (name == "neg" || name == "abs"))
     return fits(
         llvm::checkedMul<int64_t>(x[0], name == "neg" || x[0] < 0 ? -1 : 1));

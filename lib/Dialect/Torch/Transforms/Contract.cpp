@@ -81,9 +81,10 @@ static std::optional<Breach> check(Value value, const Obstacles &obstacles) {
         llvm::formatv(
             "the backend contract does not allow the type {0}, but {1}", fault,
             describe(value)),
-        cause.empty() ? "it allows vtensor, int, float, bool, Device, none and "
-                        "str, and lists, optionals and tuples of those"
-                      : cause};
+        cause.empty()
+            ? "it allows vtensor, int, float, complex, bool, Device, none and "
+              "str, and lists, optionals and tuples of those"
+            : cause};
   return Breach{
       loc,
       llvm::formatv(
@@ -110,6 +111,24 @@ static std::optional<Breach> checkEffects(Operation *op) {
     return Breach{op->getLoc(),
                   "the backend contract allows no module initializer",
                   "it is removed once every global slot has been inlined"};
+  if (auto function = dyn_cast<func::FuncOp>(op);
+      function && function.isExternal())
+    for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
+                                              function.getResultTypes()))
+      if (Type fault = findFault(type))
+        return Breach{op->getLoc(),
+                      llvm::formatv("the backend contract does not allow the "
+                                    "type {0}, but '{1}' is declared with it",
+                                    fault, function.getName()),
+                      "nothing is inferred for a function with no body"};
+  for (OpOperand &use : op->getOpOperands())
+    if (isWrite(use) && isa<ValueTensorType>(use.get().getType()))
+      return Breach{op->getLoc(),
+                    llvm::formatv("the backend contract needs value semantics, "
+                                  "but {0} writes a !torch.vtensor",
+                                  getDisplayName(op)),
+                    "only a !torch.tensor can be written; use the operator "
+                    "that returns a new value"};
   for (OpOperand &use : op->getOpOperands())
     if (isWrite(use) && isa<ListType>(use.get().getType()))
       return Breach{op->getLoc(),

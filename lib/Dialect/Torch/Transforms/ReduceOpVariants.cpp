@@ -33,6 +33,23 @@ static std::string findFunctionalTwin(AtenOp op) {
   return best;
 }
 
+/// Whether another value may be the same object by `at`, as `x.float()`
+/// may be `x`.
+static bool hasOtherName(Value tensor, Operation *at) {
+  auto returnsIt = [](Operation *op) {
+    return isa_and_present<AtenOp>(op) && mayReturnOperand(cast<AtenOp>(op));
+  };
+  for (Value name = tensor; returnsIt(name.getDefiningOp());) {
+    name = stripCasts(name.getDefiningOp()->getOperand(0));
+    if (!name.hasOneUse())
+      return true;
+  }
+  return llvm::any_of(tensor.getUsers(), [&](Operation *user) {
+    return returnsIt(user) &&
+           at->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(at);
+  });
+}
+
 namespace {
 
 class Reducer : Simplifier {
@@ -104,7 +121,7 @@ bool Reducer::reduceInPlace() {
     // `unsqueeze_` and its kin: from here on, the name stands for a view.
     Type unknown = getType<MutableTensorType>(getType<ValueTensorType>());
     if (!isIntact(target, op) || target.getParentBlock() != op->getBlock() ||
-        target.getType() != unknown)
+        target.getType() != unknown || hasOtherName(target, op))
       return false;
     Value view = call(twin, Arguments(op->operand_begin(), op->operand_end()));
     view.setType(unknown);

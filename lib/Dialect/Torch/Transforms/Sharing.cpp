@@ -37,6 +37,15 @@ bool mayBeView(AtenOp op) {
           mayCopy(name) || name.starts_with("unsafe_"));
 }
 
+bool mayReturnOperand(AtenOp op) {
+  return mayBeView(op) &&
+         !llvm::is_contained({"view", "reshape", "unflatten", "permute",
+                              "transpose", "t", "select", "slice", "narrow",
+                              "squeeze", "unsqueeze", "expand", "split",
+                              "chunk", "unbind", "alias", "detach"},
+                             op.getBaseName());
+}
+
 bool mayViewElements(AtenOp op) {
   StringRef name = op.getBaseName();
   Value tensors = op.findOperand("tensors");

@@ -11,7 +11,10 @@ namespace mlir::linstock::torch {
 
 /// Whether the op's results may share memory with its first operand.
 bool mayBeView(AtenOp op);
-/// Whether they may share it with the tensors in a list, as `meshgrid`'s do.
+/// Whether its result may be that very operand, and not a new view of it.
+bool mayReturnOperand(AtenOp op);
+/// Whether its results may share memory with the tensors in a list, as
+/// `meshgrid`'s do.
 bool mayViewElements(AtenOp op);
 
 enum class Sharing : uint8_t { Never, Always, Unknown };

@@ -41,7 +41,7 @@ Value View::writeBack(TorchBuilder &builder, ValueRange operands,
   };
 
   if (name.ends_with("dropout") ||
-      is({"alias", "detach", "data", "contiguous", "to", "type_as"}))
+      is({"alias", "detach", "data", "contiguous", "cpu", "to", "type_as"}))
     return value;
   if (getOp().getOperatorName() != "aten.view.dtype" &&
       is({"view", "view_as", "_unsafe_view", "reshape", "reshape_as", "flatten",

@@ -44,3 +44,18 @@ func.func @decompositions_are_not_checked(%x: !torch.vtensor<[2],f32>, %y: !torc
   %0 = torch.aten.silu %x : !torch.vtensor<[2],f32> -> !torch.vtensor<[2],f32>
   return
 }
+
+// -----
+
+func.func @written_value(%x: !torch.vtensor<[2],f32>) {
+  // expected-error @+2 {{aten.relu_ writes a !torch.vtensor}}
+  // expected-note @+1 {{use the operator that returns a new value}}
+  %0 = torch.aten.relu_ %x : !torch.vtensor<[2],f32> -> !torch.vtensor<[2],f32>
+  return
+}
+
+// -----
+
+// expected-error @+2 {{does not allow the type !torch.tensor, but 'declared' is declared with it}}
+// expected-note @+1 {{a function with no body}}
+func.func private @declared(!torch.tensor)
