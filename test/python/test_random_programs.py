@@ -7,16 +7,27 @@ import os
 
 import pytest
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
+import torch.nn.functional as F
+from torch.overrides import TorchFunctionMode
 
 import linstock
 from random_programs.program import CALLS
 from random_programs.steps import generate
 
 # Each of these has found a fault.
-KEPT_SEEDS = [92, 293, 5093]
+KEPT_SEEDS = [86, 92, 293, 5093]
 SEEDS = [*range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:40").split(":"))), *KEPT_SEEDS]
 TARGETS = ["cpu", "cpu", "x86-64-v2", "cpu-as-x86-64-v4"]
+
+
+class ExactAttention(TorchFunctionMode):
+    """Eager's attention is further from the exact answer than rounding its result explains."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is not F.scaled_dot_product_attention:
+            return function(*args, **(kwargs or {}))
+        wide = [x.double() if x.is_floating_point() else x for x in args]
+        return function(*wide, **kwargs).to(args[0].dtype)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -34,8 +45,7 @@ def test_random_program(seed):
     for call in range(CALLS):
         ours, eager = program.arguments(call), program.arguments(call)
         actual = (*executable(*ours), *ours)
-        # Eager's fused attention is further from the exact answer than rounding explains.
-        with sdpa_kernel(SDPBackend.MATH):
+        with ExactAttention():
             expected = (*function(*eager), *eager)
         for value, a, b in zip(program.results + program.inputs, actual, expected, strict=True):
             torch.testing.assert_close(

@@ -145,11 +145,8 @@ class GraphTranslator:
             return self._custom(node, name, inputs)
         numbers = [self._numbers.get(value.unique()) for value in node.inputs()]
         scalar = name.replace(".Tensor", ".Scalar")
-        if (
-            scalar != name
-            and any(n is not None for n in numbers[1:2])
-            and _native.has_schema(scalar)
-        ):
+        has_scalar_form = scalar != name and _native.has_schema(scalar)
+        if has_scalar_form and len(numbers) > 1 and numbers[1] is not None:
             name, inputs[1] = scalar, self._writer.constant(numbers[1])
         elif [value.type for value in inputs[:2]] == [_TENSOR] * 2:
             for own, other in ((0, 1), (1, 0)):

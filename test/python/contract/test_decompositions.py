@@ -394,6 +394,26 @@ def test_random_decompositions_have_the_right_distributions(tmp_path):
         assert ours.double().std() == pytest.approx(deviation, rel=0.08), name
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("group_norm", R(()), 1),
+        ("pixel_shuffle", R(()), 2),
+        ("prims.broadcast_in_dim", ROW, [], [0]),
+        ("convolution_backward", R(()), IMAGE, FILTER, [6], *CONV, [True] * 3),
+        ("glu", X, 0),
+        ("nll_loss", X, TARGET[:1]),
+        ("pad", CUBE, [4, 0], "reflect"),
+    ],
+    ids=lambda case: case[0],
+)
+def test_bad_operands_are_refused(case, tmp_path):
+    name, *arguments = case
+    write_calls(tmp_path / "raw.mlir", [(qualified(name), schema_of(name), arguments, 1)])
+    with pytest.raises(linstock.CompileError, match=name):
+        linstock.compile(tmp_path / "raw.mlir")
+
+
 def test_size(tmp_path):
     (tmp_path / "raw.mlir").write_text("""
         func.func @main(%x: !torch.vtensor<[?,3],f32>, %y: !torch.vtensor<[?],f32>)
