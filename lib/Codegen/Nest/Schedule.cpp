@@ -200,9 +200,10 @@ void Scheduler::scheduleContraction(Program::Position nest,
   int64_t vectors = target.vectorRegisters >= 32 ? 3 : 2;
   if (needed < vectors || (vectors == 3 && needed % 3 && needed <= 8))
     vectors = std::clamp<int64_t>(needed, 1, 2);
+  // A nest that runs only for non-finite inputs had better be short than fast.
   nest->schedule = {.lane = lane,
                     .width = vectors * lanes,
-                    .height = target.productRows(vectors),
+                    .height = nest->enabledBy ? 1 : target.productRows(vectors),
                     .rows = contraction.rows};
 
   // Merging rebuilt the operands.
