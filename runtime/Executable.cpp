@@ -64,6 +64,19 @@ static std::string describe(std::span<const int64_t> shape) {
   return "[" + text + "]";
 }
 
+void checkType(const TensorSpec &spec, const Argument &argument) {
+  if (argument.dtype != spec.dtype)
+    throw Error(LINSTOCK_TYPE_ERROR,
+                "argument '" + spec.name + "': expected dtype " + spec.dtype +
+                    ", got " + std::string(argument.dtype));
+  if (!std::ranges::equal(spec.shape, argument.shape, [](auto want, auto got) {
+        return want == got || want == TensorSpec::kDynamic;
+      }))
+    throw Error(LINSTOCK_VALUE_ERROR,
+                "argument '" + spec.name + "': expected shape " +
+                    describe(spec.shape) + ", got " + describe(argument.shape));
+}
+
 void Executable::check(std::span<const Argument> arguments) const {
   if (arguments.size() != signature.arguments.size())
     throw Error(LINSTOCK_TYPE_ERROR,
@@ -71,18 +84,7 @@ void Executable::check(std::span<const Argument> arguments) const {
                     " tensors, got " + std::to_string(arguments.size()));
   const TensorSpec *spec = signature.arguments.data();
   for (const Argument &argument : arguments) {
-    if (argument.dtype != spec->dtype)
-      throw Error(LINSTOCK_TYPE_ERROR,
-                  "argument '" + spec->name + "': expected dtype " +
-                      spec->dtype + ", got " + std::string(argument.dtype));
-    if (!std::ranges::equal(
-            spec->shape, argument.shape, [](auto want, auto got) {
-              return want == got || want == TensorSpec::kDynamic;
-            }))
-      throw Error(LINSTOCK_VALUE_ERROR, "argument '" + spec->name +
-                                            "': expected shape " +
-                                            describe(spec->shape) + ", got " +
-                                            describe(argument.shape));
+    checkType(*spec, argument);
     if (!argument.data && std::ranges::count(argument.shape, 0) == 0)
       throw Error(LINSTOCK_TYPE_ERROR,
                   "argument '" + spec->name + "': the tensor has no memory");

@@ -15,6 +15,9 @@ struct Argument {
   std::span<const int64_t> shape;
 };
 
+/// Throws `Error` unless the dtype and the shape are those of `spec`.
+void checkType(const TensorSpec &spec, const Argument &argument);
+
 /// A compiled library with its weights. Several threads may run it at once.
 /// Its methods throw `Error`.
 class Executable {

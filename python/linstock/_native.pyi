@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 class Module:
     @staticmethod
@@ -13,6 +13,9 @@ class Module:
 
 def ops_with_rules() -> list[str]: ...
 def has_schema(name: str) -> bool: ...
+def check_type(
+    name: str, dtype: str, shape: Sequence[int], given_dtype: str, given_shape: Sequence[int]
+) -> None: ...
 
 class TensorSpec:
     name: str

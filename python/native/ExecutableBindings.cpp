@@ -84,6 +84,14 @@ void bindExecutable(nb::module_ &m) {
     return files;
   });
 
+  using Shape = std::vector<int64_t>;
+  m.def("check_type", [](const std::string &name, const std::string &dtype,
+                         const Shape &shape, const std::string &givenDtype,
+                         const Shape &givenShape) {
+    checkType({.name = name, .dtype = dtype, .shape = shape},
+              {nullptr, givenDtype, givenShape});
+  });
+
   nb::class_<TensorSpec>(m, "TensorSpec")
       .def_ro("name", &TensorSpec::name)
       .def_ro("dtype", &TensorSpec::dtype)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from linstock import _native
 from linstock._caller import Caller
 from linstock._convention import Convention
 from linstock._xla.primitive import call
@@ -28,7 +29,7 @@ class XlaExecutable(Caller):
         """The large constants, in order of first use."""
         self._on_device: list[Any] | None = None
         shapes = [port.shape for port in self._program.arguments]
-        if not any(None in shape for shape in shapes):
+        if not any(-1 in shape for shape in shapes):
             self._program.specialize(tuple(shapes))
 
     def __repr__(self) -> str:
@@ -46,7 +47,8 @@ class XlaExecutable(Caller):
         if len(args) != len(program.arguments):
             raise TypeError(f"expected the arguments {', '.join(self._names)}, got {len(args)}")
         for port, array in zip(program.arguments, args, strict=True):
-            _check(port, array, jax.dtypes.canonicalize_dtype(port.stored_as) == array.dtype)
+            fits = jax.dtypes.canonicalize_dtype(port.stored_as) == array.dtype
+            _check(port, port.dtype if fits else array.dtype, array.shape)
         if [w.shape for w in weights] != [w.shape for w in self.weights]:
             raise ValueError("the weights must have the shapes of the executable's own")
         wide = [port.stored_as for port in program.results]
@@ -64,7 +66,7 @@ class XlaExecutable(Caller):
         for port, tensor in zip(program.arguments, tensors, strict=True):
             tensor = tensor.detach().resolve_conj().resolve_neg()
             stored = torch.view_as_real(tensor) if tensor.is_complex() else tensor
-            _check(port, stored, str(tensor.dtype) == f"torch.{port.dtype}", tensor.dtype)
+            _check(port, tensor.dtype, stored.shape)
             bits = stored.view(torch.int16) if stored.dtype == torch.bfloat16 else stored
             arrays.append(bits.numpy().view(port.stored_as))
         code = program.specialize(tuple(array.shape for array in arrays))
@@ -82,17 +84,8 @@ class XlaExecutable(Caller):
         return [o for port, o in zip(program.results, outputs, strict=True) if port.updates is None]
 
 
-def _check(port: Port, array: Any, has_dtype: bool, dtype: object = None) -> None:
-    if not has_dtype:
-        given = str(dtype or array.dtype).removeprefix("torch.")
-        raise TypeError(f"argument {port.name!r}: expected dtype {port.dtype}, got {given}")
-    if len(array.shape) != len(port.shape) or any(
-        stated not in (None, size) for stated, size in zip(port.shape, array.shape, strict=True)
-    ):
-        expected = str(list(port.shape)).replace("None", "?")
-        raise ValueError(
-            f"argument {port.name!r}: expected shape {expected}, got {list(array.shape)}"
-        )
+def _check(port: Port, dtype: object, shape: Sequence[int]) -> None:
+    _native.check_type(port.name, port.dtype, port.shape, str(dtype).removeprefix("torch."), shape)
 
 
 def _to_tensor(port: Port, result: Any) -> torch.Tensor:

@@ -40,7 +40,8 @@ class Port:
     dtype: str
     """PyTorch's name. A complex tensor is stored with a last dimension of 2."""
     stored_as: np.dtype[Any]
-    shape: tuple[int | None, ...]
+    shape: Shape
+    """A dynamic size is -1."""
     is_seed: bool
     updates: int | None
     is_written: bool = False
@@ -156,7 +157,7 @@ def _ports(types: Sequence[Any], attributes: Any, prefix: str) -> list[Port]:
                 name=stated.get("name", f"{prefix}{position}"),
                 dtype=stated.get("dtype", _dtype(tensor).name),
                 stored_as=_dtype(tensor),
-                shape=tuple(size if size >= 0 else None for size in tensor.shape),
+                shape=tuple(max(size, -1) for size in tensor.shape),
                 is_seed=stated.get("role") == "seed",
                 updates=stated.get("updates"),
             )
