@@ -30,8 +30,22 @@ GAPS = {
 }
 WITH_DYNAMIC_SIZES = {"With dynamic sizes, PyTorch fails to make it functional": "resize_:f32"}
 
+_FROM_DATA = {
+    "A size depends on data": """
+        argwhere combinations masked_select nonzero tensor_split unique unique_consecutive"""
+}
 # What a route refuses besides.
-OF_ROUTE: dict[str, dict[str, str]] = {}
+OF_ROUTE: dict[str, dict[str, str]] = {
+    "tosa": {
+        **_FROM_DATA,
+        "A sample asks for float64": """
+            *.with_dtype cdouble cumsum double empty_like float_power item to""",
+        "It computes in float64": """
+            digamma erfinv frexp i0 igamma igammac ldexp lgamma *space.tensor_overload matrix_exp
+            multinomial mvlgamma.* *polygamma* *quantile""",
+    },
+    "stablehlo": _FROM_DATA,
+}
 
 
 def _find_reason(case: Case, reasons: dict[str, str]) -> str | None:

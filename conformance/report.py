@@ -20,7 +20,8 @@ _METHOD = f"""
 - One f32 sample is also compiled with every size above 1 as `Dim.AUTO`. It is then called at a
   smaller size too, if eager and export's guards allow one.
 - Linalg is printed, parsed again, and compiled to native code. StableHLO is printed, verified by
-  jaxlib and run by XLA.
+  jaxlib and run by XLA. TOSA is validated, printed, parsed again and compiled to native code, with
+  static sizes and no narrowing.
 - A sample that plain `torch.export.export` rejects is left out. An entry is *not exported* if that
   leaves none. *Refused* means a `CompileError`; any other error, signal or time-out is a *crash*.
 - Results, and inputs after the call, must have eager's structure, dtypes, shapes and values.

@@ -41,6 +41,7 @@ def _through_xla(program: ImportedProgram) -> Callable[..., Any]:
 ROUTES = {
     "native": Route("Native", _compile, dtypes=("f32", "i64", "bool", "bf16")),
     "linalg": Route("Linalg", lambda program: _through_text(program, "linalg-on-tensors")),
+    "tosa": Route("TOSA", lambda program: _through_text(program, "tosa"), has_dynamic_sizes=False),
     "stablehlo": Route(
         "StableHLO", _through_xla, prepare=lambda: importlib.import_module("linstock.xla")
     ),

@@ -17,11 +17,31 @@ std::unique_ptr<Pass> createTorchToCore();
 /// Lowers each `core` op, and each elementwise op on tensors, on its own.
 std::unique_ptr<Pass> createCoreToLinalg();
 
-/// Builds the rarer `math` ops from the common ones.
-std::unique_ptr<Pass> createExpandMath();
+/// Builds the rarer `math` ops from the common ones, but for `legalOps`.
+std::unique_ptr<Pass> createExpandMath(ArrayRef<std::string> legalOps = {});
 
 /// Lowers whole functions of `core`, whose `math` ops have been expanded.
 std::unique_ptr<Pass> createCoreToStablehlo();
+
+/// Which 64-bit types give way to those of 32 bits.
+struct Narrowing {
+  bool i64 = false, f64 = false;
+};
+
+/// On a `core.scatter` that writes no place twice, which makes it cheaper.
+constexpr StringLiteral kDistinctAttrName = "linstock.distinct";
+
+/// Lowers whole functions of `core`, whose `math` ops have been expanded.
+std::unique_ptr<Pass> createCoreToTosa(Narrowing narrowing = {});
+
+/// Validates a module of TOSA, and states the profiles and extensions it needs.
+std::unique_ptr<Pass> createRecordTosaTarget();
+
+/// Lowers anyone's TOSA to Linalg on tensors and `core`.
+std::unique_ptr<Pass> createTosaToLinalg();
+
+/// Rewrites anyone's Linalg on tensors into the ops that we compile.
+std::unique_ptr<Pass> createNormalizeLinalg();
 
 } // namespace mlir::linstock
 

@@ -4,6 +4,7 @@
 #include "Conversion/TorchToContract/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tosa/Transforms/Passes.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/Support/StringSaver.h"
@@ -30,18 +31,48 @@ static void buildStablehloPipeline(OpPassManager &manager) {
   manager.addNestedPass<func::FuncOp>(createCoreToStablehlo());
 }
 
+namespace {
+struct TosaOptions : PassPipelineOptions<TosaOptions> {
+  Option<bool> narrowI64{*this, "narrow-i64",
+                         llvm::cl::desc("Use i32 for i64")};
+  Option<bool> narrowF64{*this, "narrow-f64",
+                         llvm::cl::desc("Use f32 for f64")};
+};
+} // namespace
+
+static void buildTosaPipeline(OpPassManager &manager,
+                              const TosaOptions &options) {
+  manager.addNestedPass<func::FuncOp>(
+      createExpandMath({"math.copysign", "math.erf", "math.trunc"}));
+  manager.addNestedPass<func::FuncOp>(
+      createCoreToTosa({options.narrowI64, options.narrowF64}));
+  manager.addPass(createRecordTosaTarget());
+}
+
+static void buildUpstreamPipeline(OpPassManager &manager) {
+  manager.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  OpPassManager &functions = manager.nest<func::FuncOp>();
+  functions.addPass(tosa::createTosaInferShapesPass());
+  functions.addPass(createTosaToLinalg());
+  functions.addPass(createNormalizeLinalg());
+  functions.addPass(createCoreToLinalg());
+}
+
 /// Registers the ways to an output, from `core` and from the backend contract.
-static void registerOutput(StringRef name, void (*build)(OpPassManager &)) {
+template <typename... Options>
+static void registerOutput(StringRef name,
+                           void (*build)(OpPassManager &, const Options &...)) {
   static llvm::BumpPtrAllocator memory;
   llvm::StringSaver names(memory);
-  PassPipelineRegistration<>(names.save("core-to-" + name + "-pipeline"),
-                             names.save("Lower core to " + name), build);
-  PassPipelineRegistration<>(
+  PassPipelineRegistration<Options...>(
+      names.save("core-to-" + name + "-pipeline"),
+      names.save("Lower core to " + name), build);
+  PassPipelineRegistration<Options...>(
       names.save("torch-backend-to-" + name + "-backend-pipeline"),
       names.save("Lower the backend contract to " + name),
-      [build](OpPassManager &manager) {
+      [build](OpPassManager &manager, const Options &...options) {
         buildCorePipeline(manager);
-        build(manager);
+        build(manager, options...);
       });
 }
 
@@ -50,14 +81,23 @@ void registerFrontendPipelines() {
   registerPass([] { return createTorchDecompose(); });
   registerPass(createTorchToCore);
   registerPass(createCoreToLinalg);
-  registerPass(createExpandMath);
+  registerPass([] { return createExpandMath(); });
   registerPass(createCoreToStablehlo);
+  registerPass([] { return createCoreToTosa(); });
+  registerPass(createRecordTosaTarget);
+  registerPass(createTosaToLinalg);
+  registerPass(createNormalizeLinalg);
 
   PassPipelineRegistration<>("torch-backend-to-core-pipeline",
                              "Lower the backend contract to core",
                              buildCorePipeline);
   registerOutput("linalg-on-tensors", buildLinalgPipeline);
   registerOutput("stablehlo", buildStablehloPipeline);
+  registerOutput("tosa", buildTosaPipeline);
+  PassPipelineRegistration<>(
+      "upstream-to-linalg-on-tensors-pipeline",
+      "Lower anyone's TOSA or Linalg to the Linalg that we compile",
+      buildUpstreamPipeline);
 }
 
 } // namespace mlir::linstock

@@ -23,6 +23,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
@@ -35,10 +36,10 @@ void registerDialects(DialectRegistry &registry) {
   registry.insert<
       affine::AffineDialect, arith::ArithDialect, cf::ControlFlowDialect,
       func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
-      scf::SCFDialect, tensor::TensorDialect, core::CoreDialect,
-      hexagon::HexagonDialect, stablehlo::StablehloDialect, tile::TileDialect,
-      torch::TorchDialect, torch_c::BridgeDialect, tt::TTDialect,
-      tt::TTGDialect, ub::UBDialect>();
+      scf::SCFDialect, tensor::TensorDialect, tosa::TosaDialect,
+      core::CoreDialect, hexagon::HexagonDialect, stablehlo::StablehloDialect,
+      tile::TileDialect, torch::TorchDialect, torch_c::BridgeDialect,
+      tt::TTDialect, tt::TTGDialect, ub::UBDialect>();
   func::registerInlinerExtension(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
   bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(

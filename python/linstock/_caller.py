@@ -18,6 +18,8 @@ class Argument(Protocol):
     @property
     def name(self) -> str: ...
     @property
+    def dtype(self) -> str: ...
+    @property
     def is_written(self) -> bool: ...
     @property
     def is_seed(self) -> bool: ...
@@ -35,6 +37,7 @@ class Caller(abc.ABC):
         self._names = [argument.name for argument in arguments]
         self._is_written = [argument.is_written for argument in arguments]
         self._draws = bool(arguments) and arguments[-1].is_seed
+        self._seed_dtype = getattr(torch, arguments[-1].dtype) if self._draws else None
         self._state = [buffer.contiguous() for buffer in state]
         self._state_lock = threading.Lock()
         input_count = len(arguments) - len(state) - self._draws
@@ -60,7 +63,7 @@ class Caller(abc.ABC):
     def _seeded(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
         """Adds the seed if it is missing. It comes from PyTorch's default generator."""
         if self._draws and len(tensors) < len(self._names):
-            return [*tensors, torch.empty((), dtype=torch.int64, device="cpu").random_()]
+            return [*tensors, torch.empty((), dtype=self._seed_dtype, device="cpu").random_()]
         return tensors
 
     def _run(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:

@@ -18,6 +18,7 @@ class OutputType(enum.Enum):
     RAW = "raw"
     TORCH = "torch"
     LINALG_ON_TENSORS = "linalg-on-tensors"
+    TOSA = "tosa"
     STABLEHLO = "stablehlo"
 
     @classmethod
@@ -27,6 +28,14 @@ class OutputType(enum.Enum):
                 return member
         choices = ", ".join(member.value for member in cls)
         raise ValueError(f"{value!r} is not an output type; choose from {choices}")
+
+
+def narrowing_options(output_type: OutputType, **chosen: bool) -> str:
+    """The options of TOSA's pipeline, from keywords such as `narrow_i64`."""
+    names = [name for name, is_chosen in chosen.items() if is_chosen]
+    if names and output_type is not OutputType.TOSA:
+        raise ValueError(f"{names[0]} is an option of the output type 'tosa'")
+    return " ".join(f"{name.replace('_', '-')}=true" for name in names)
 
 
 class Module:
@@ -53,25 +62,30 @@ class Module:
 
     @property
     def _phase(self) -> str:
-        return next(filter(self._native.uses, ("torch", "core", "stablehlo")), "linalg-on-tensors")
+        dialects = ("torch", "core", "tosa", "stablehlo")
+        return next(filter(self._native.uses, dialects), "linalg-on-tensors")
 
-    def _lowered(self, phase: str, *, legal_ops: Sequence[str] = (), trace: bool = False) -> Module:
-        """A copy, lowered to "torch", "core" or an output."""
+    def _lowered(
+        self, phase: str, *, legal_ops: Sequence[str] = (), options: str = "", trace: bool = False
+    ) -> Module:
+        """A copy, lowered to "torch", "core" or an output, whose pipeline takes `options`."""
         # Lowering takes whole operators, so only those who stop at "torch" need them decomposed.
-        options = f"decompose={str(phase == 'torch').lower()}"
+        contract = f"decompose={str(phase == 'torch').lower()}"
         if known := list(filter(_native.has_schema, legal_ops)):
-            options += f" backend-legal-ops={','.join(known)}"
-        steps = [f"torch-lower-to-backend-contract{{{options}}}"]
+            contract += f" backend-legal-ops={','.join(known)}"
+        steps = [f"torch-lower-to-backend-contract{{{contract}}}"]
         if phase != "torch":
             steps += ["torch-backend-to-core-pipeline"]
         if phase not in ("torch", "core"):
-            steps += [f"core-to-{phase}-pipeline"]
+            steps += [f"core-to-{phase}-pipeline" + (f"{{{options}}}" if options else "")]
         current, native = self._phase, self._native.clone()
-        if current == phase != "torch":
+        if phase == "linalg-on-tensors" and current in (phase, "tosa"):
+            steps = ["upstream-to-linalg-on-tensors-pipeline"]
+        elif current == phase != "torch":
             return Module(native)
-        if current != "torch":
+        elif current != "torch":
             # A function of plain `arith` is at once `core` and Linalg, and can go to any output.
-            steps = [] if current == "stablehlo" else steps[2:]
+            steps = [] if current in ("tosa", "stablehlo") else steps[2:]
         if not steps:
             raise CompileError(f"a module that is at {current} can't be raised to {phase}")
         pipeline = ",".join(steps)

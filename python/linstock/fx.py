@@ -5,7 +5,7 @@ from typing import Any
 
 from linstock._importer import DecompositionTable, Source, import_program
 from linstock._importer.legal import kept_whole, legal_op_names
-from linstock._module import Module, OutputType
+from linstock._module import Module, OutputType, narrowing_options
 
 __all__ = ["export_and_import"]
 
@@ -19,6 +19,8 @@ def export_and_import(
     decomposition_table: DecompositionTable | None = None,
     func_name: str = "main",
     enable_ir_printing: bool = False,
+    narrow_i64: bool = False,
+    narrow_f64: bool = False,
     **kwargs: Any,
 ) -> Module:
     """Exports a module or function with example arguments, and lowers it to `output_type`.
@@ -26,17 +28,20 @@ def export_and_import(
     Args:
         model_or_program: An `nn.Module`, a function, or an `ExportedProgram`.
         args: Example arguments, which an `ExportedProgram` does not need. So are `kwargs`.
-        output_type: "raw", "torch", "linalg-on-tensors" or "stablehlo".
+        output_type: "raw", "torch", "linalg-on-tensors", "tosa" or "stablehlo".
         dynamic_shapes: As for `torch.export.export`.
         backend_legal_ops: Operators that are not decomposed, such as "aten.layer_norm".
         decomposition_table: Decompositions to apply, in addition to the default ones.
         func_name: The entry function's name.
         enable_ir_printing: Prints the IR to stderr after each pass that changes it.
+        narrow_i64: Has TOSA use 32-bit integers for those of 64 bits, arguments and results too.
+        narrow_f64: The same for floats.
 
     Raises:
         CompileError: If the program can't be exported or lowered.
     """
     phase = OutputType(output_type)
+    options = narrowing_options(phase, narrow_i64=narrow_i64, narrow_f64=narrow_f64)
     legal_ops = legal_op_names(backend_legal_ops)
     with kept_whole(legal_ops):
         module = import_program(
@@ -50,4 +55,6 @@ def export_and_import(
         ).module
     if phase is OutputType.RAW:
         return module
-    return module._lowered(phase.value, legal_ops=legal_ops, trace=enable_ir_printing)
+    return module._lowered(
+        phase.value, legal_ops=legal_ops, options=options, trace=enable_ir_printing
+    )

@@ -390,8 +390,8 @@ class TestInspection:
         for phase in marks:
             text = executable.ir(phase)
             assert [other for other, mark in marks.items() if mark in text] == [phase]
-        with pytest.raises(ValueError, match="'tosa' is not a phase; choose from torch, core"):
-            executable.ir("tosa")
+        with pytest.raises(ValueError, match="'onnx' is not a phase; choose from torch, core"):
+            executable.ir("onnx")
 
     def test_profile(self):
         weight = torch.randn(96, 80)

@@ -1,7 +1,6 @@
 """Whole models, against eager PyTorch and stock MLIR."""
 
 import copy
-import subprocess
 
 import pytest
 import timm
@@ -11,6 +10,7 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 import linstock
 from benchmarks import zoo
 from helpers import assert_close_to_largest
+from outputs import stock_mlir_opt
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 DISTILGPT2 = "distilbert/distilgpt2"
@@ -92,11 +92,7 @@ def test_decoder_keeps_its_cache_between_calls():
 
 
 def assert_stock_mlir_accepts(module):
-    # Stock mlir-opt rejects an op, type or attribute of any dialect that it doesn't know.
-    command = ["mlir-opt-22", "--mlir-elide-resource-strings-if-larger=0"]
-    result = subprocess.run(command, input=str(module), capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr[:2000]
-    assert "linalg." in result.stdout
+    assert "linalg." in stock_mlir_opt(module)
 
 
 @pytest.mark.parametrize(

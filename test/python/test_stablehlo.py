@@ -4,7 +4,6 @@ import jax
 import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
 from jax.extend.mlir import deserialize_portable_artifact
 from jax.interpreters.mlir import make_ir_context
 from torch.export import Dim
@@ -21,47 +20,6 @@ def lower(function, *args, **options):
 
 def through_xla(function, *args, **options):
     return linstock.xla.compile(lower(function, *args, **options))
-
-
-def moving(x, index):
-    y = x.clone()
-    y[::2, 1::3] = x[::2, 1::3] * 2
-    return (
-        y,
-        x[1::2].t().flatten(),
-        F.pad(x, (1, 2, 3, 0), value=4),
-        torch.cat([x, x[:, :1].expand(-1, 3)], 1),
-        x[index],
-        x[:, index[:2]],
-        x.index_add(0, index, x[index]),
-        torch.arange(x.shape[0]),
-    )
-
-
-def combining(x, index):
-    image = x.expand(2, 4, -1, -1)
-    return (
-        x.sum(0),
-        x.argmax(1),
-        x.cumsum(0),
-        x.sort(dim=0, stable=True)[1],
-        x @ x.t(),
-        torch.einsum("bcij,bckj->kbic", image, image),
-        F.max_pool2d(image, 3, 2, 1),
-        F.conv2d(image, torch.arange(72.0).view(4, 2, 3, 3) % 3, None, (2, 1), 2, (1, 2), 2),
-    )
-
-
-@pytest.mark.parametrize("is_dynamic", [False, True])
-@pytest.mark.parametrize("function", [moving, combining])
-def test_core_ops(function, is_dynamic):
-    def arguments(rows):
-        return torch.randint(-9, 9, (rows, 7)).float(), torch.tensor([2, 0, 2])
-
-    shapes = ({0: Dim.DYNAMIC}, None) if is_dynamic else None
-    run = through_xla(function, *arguments(6), dynamic_shapes=shapes)
-    for args in map(arguments, (6, 9) if is_dynamic else (6,)):
-        assert_close(run(*args), function(*args))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
@@ -109,17 +67,6 @@ def test_math_that_stablehlo_lacks(dtype):
     x = torch.cat([x, -x])
     rtol = 40 * torch.finfo(dtype).eps
     assert_close(through_xla(function, x)(x), function(x), rtol=rtol, atol=0, equal_nan=True)
-
-
-@pytest.mark.parametrize(
-    "dtype", [torch.uint8, torch.int8, torch.bool, torch.bfloat16, torch.cfloat], ids=str
-)
-def test_dtypes_keep_their_meaning(dtype):
-    def function(x):
-        return x * x, x.sum(), (x.abs().amax() if x.is_complex() else x.amax()), x == x.flip(0)
-
-    x = torch.tensor([0, 1, 7, 100, 200]).to(dtype)
-    assert_close(through_xla(function, x)(x), function(x))
 
 
 def test_control_flow_and_its_checks():

@@ -5,6 +5,7 @@
 #include "Codegen/Lower/Fits.h"
 #include "Codegen/Passes.h"
 #include "Support/Erf.h"
+#include "Support/Polynomial.h"
 
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -72,12 +73,10 @@ private:
     return make<arith::SelectOp>(make<arith::CmpFOp>(predicate, a, real(b)),
                                  yes, no);
   }
-  /// Coefficients run from the constant term up.
   Value polynomial(Value x, ArrayRef<float> coefficients) {
-    Value sum = real(coefficients.back());
-    for (float coefficient : llvm::reverse(coefficients.drop_back()))
-      sum = mulAdd(sum, x, real(coefficient));
-    return sum;
+    return evaluatePolynomial(
+        coefficients, [&](float c) { return real(c); },
+        [&](Value sum, Value c) { return mulAdd(sum, x, c); });
   }
 
   ImplicitLocOpBuilder builder;

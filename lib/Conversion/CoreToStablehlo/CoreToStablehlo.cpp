@@ -9,12 +9,12 @@
 #include "Conversion/CoreToStablehlo/Builder.h"
 #include "Conversion/Passes.h"
 #include "Dialect/Stablehlo/StablehloDialect.h"
+#include "Support/Resources.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Iterators.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -83,16 +83,8 @@ Value FunctionLowering::lower(arith::ConstantOp op) {
   auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
   if (!resource)
     return b.constant(op.getValue());
-  ShapedType type = resource.getType();
-  ArrayRef<char> data = resource.getData();
-  if (std::ssize(data) !=
-      type.getNumElements() *
-          llvm::divideCeilSigned(type.getElementTypeBitWidth(), 8))
-    return refuse(op, "the module lacks its data");
-  return b.constant(
-      type.getElementType().isInteger(1)
-          ? DenseElementsAttr::get(type, llvm::to_vector_of<bool>(data))
-          : DenseElementsAttr::getFromRawBuffer(type, data));
+  DenseElementsAttr copy = copyResource(resource);
+  return copy ? b.constant(copy) : refuse(op, "the module lacks its data");
 }
 
 Value FunctionLowering::lowerValue(Operation *op) {
@@ -178,7 +170,8 @@ void FunctionLowering::lower(scf::ForOp op) {
 }
 
 /// StableHLO's condition can pass nothing on, so the loop is rotated: it
-/// carries the outcome of the last test.
+/// carries the outcome of the last test. That also hides its counters from XLA,
+/// which aborts if the one that a condition compares is added to itself.
 void FunctionLowering::lower(scf::WhileOp op) {
   auto test = [&](ValueRange arguments) {
     return withStatus(lowerBlock(*op.getBeforeBody(), arguments));
@@ -276,11 +269,10 @@ LogicalResult FunctionLowering::run() {
   function.getBody().takeBody(body);
 
   // Upstream can't tell that an op which it doesn't know has no effect.
-  function.getBody().walk<WalkOrder::PostOrder, ReverseIterator>(
-      [](Operation *op) {
-        if (op->getNumResults() && op->use_empty() && !op->hasAttr(kChecksAttr))
-          op->erase();
-      });
+  function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumResults() && op->use_empty() && !op->hasAttr(kChecksAttr))
+      op->erase();
+  });
   return success();
 }
 

@@ -5,6 +5,7 @@
 #include "Conversion/Passes.h"
 #include "Dialect/Core/CoreOps.h"
 #include "Support/Erf.h"
+#include "Support/Polynomial.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -65,7 +66,9 @@ Real Real::like(double number) const {
           tensor::createDynamicDimValues(*builder, builder->getLoc(), value))};
 }
 
-Real copySign(Real size, Real sign) {
+Real copySign(Real size, Real sign) { return size.apply<CopySignOp>(sign); }
+
+Real copySignBit(Real size, Real sign) {
   ImplicitLocOpBuilder &builder = *size.builder;
   Type type = size.value.getType();
   Type integer = builder.getIntegerType(
@@ -83,10 +86,9 @@ Real copySign(Real size, Real sign) {
 }
 
 Real polynomial(Real x, ArrayRef<float> coefficients) {
-  Real sum = x.like(coefficients.back());
-  for (float coefficient : llvm::reverse(coefficients.drop_back()))
-    sum = sum * x + coefficient;
-  return sum;
+  return evaluatePolynomial(
+      coefficients, [&](float c) { return x.like(c); },
+      [&](Real sum, Real c) { return sum * x + c; });
 }
 
 /// Below this, erf is a series. Above it, erfc is a continued fraction.
@@ -168,7 +170,7 @@ std::optional<Real> expand(Operation *op, Real x) {
         return (x.apply<Log1pOp>() - (-x).apply<Log1pOp>()) * 0.5;
       })
       .Case([&](CopySignOp) {
-        return copySign(x, {x.builder, op->getOperand(1)});
+        return copySignBit(x, {x.builder, op->getOperand(1)});
       })
       .Case([&](CoshOp) { return halfSum(x.apply<AbsFOp>(), 1); })
       .Case([&](ErfOp) { return erf(x); })
@@ -186,6 +188,9 @@ std::optional<Real> expand(Operation *op, Real x) {
 struct ExpandMath : PassWrapper<ExpandMath, OperationPass<func::FuncOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ExpandMath)
 
+  explicit ExpandMath(ArrayRef<std::string> legal) { legalOps = legal; }
+  ExpandMath(const ExpandMath &other) : PassWrapper(other) {}
+
   StringRef getArgument() const override { return "core-expand-math"; }
   StringRef getDescription() const override {
     return "Build the rarer math ops from the common ones";
@@ -195,24 +200,32 @@ struct ExpandMath : PassWrapper<ExpandMath, OperationPass<func::FuncOp>> {
                     tensor::TensorDialect>();
   }
 
-  void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
-      if (!isa_and_nonnull<MathDialect>(op->getDialect()))
-        return;
-      ImplicitLocOpBuilder builder(op->getLoc(), op);
-      if (std::optional<Real> result =
-              expand(op, {&builder, op->getOperand(0)})) {
-        op->getResult(0).replaceAllUsesWith(result->value);
-        op->erase();
-      }
-    });
+  void replace(Operation *op) {
+    if (!isa_and_nonnull<MathDialect>(op->getDialect()) ||
+        llvm::is_contained(legalOps, op->getName().getStringRef()))
+      return;
+    ImplicitLocOpBuilder builder(op->getLoc(), op);
+    if (std::optional<Real> result =
+            expand(op, {&builder, op->getOperand(0)})) {
+      op->getResult(0).replaceAllUsesWith(result->value);
+      op->erase();
+    }
   }
+
+  void runOnOperation() override {
+    getOperation().walk([&](Operation *op) { replace(op); });
+    // The others' expansions hold these.
+    getOperation().walk([&](CopySignOp op) { replace(op); });
+  }
+
+  ListOption<std::string> legalOps{
+      *this, "legal-ops", llvm::cl::desc("Ops to keep, such as math.erf")};
 };
 
 } // namespace
 
-std::unique_ptr<Pass> createExpandMath() {
-  return std::make_unique<ExpandMath>();
+std::unique_ptr<Pass> createExpandMath(ArrayRef<std::string> legalOps) {
+  return std::make_unique<ExpandMath>(legalOps);
 }
 
 } // namespace mlir::linstock

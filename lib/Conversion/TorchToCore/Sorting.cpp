@@ -1,5 +1,6 @@
 #include "Conversion/TorchToCore/Sorting.h"
 
+#include "Conversion/Passes.h"
 #include "Conversion/TorchToCore/Bits.h"
 
 namespace mlir::linstock::torch {
@@ -21,7 +22,10 @@ static Tensor sortKeys(const Tensor &input) {
 
 /// Moves each element of a matrix to the column that `places` gives.
 static Tensor moveTo(const Tensor &x, const Tensor &places) {
-  return scatter(x, 0, {iota(*x.emitter, x.shape, 0), places}, x);
+  Tensor moved = scatter(x, 0, {iota(*x.emitter, x.shape, 0), places}, x);
+  if (auto op = moved.value.getDefiningOp<core::ScatterOp>())
+    op->setDiscardableAttr(kDistinctAttrName, UnitAttr::get(op.getContext()));
+  return moved;
 }
 
 Tensor asRows(const Tensor &x) {

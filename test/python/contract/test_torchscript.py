@@ -345,5 +345,5 @@ def test_wrong_examples():
         compile_script(checked, 3)
     with pytest.raises(ValueError, match="has no dimension 2"):
         compile_script(checked, X, dynamic_shapes=({2: Dim("n")},))
-    with pytest.raises(ValueError, match="'tosa' is not an output type"):
-        compile_script(checked, X, "tosa")
+    with pytest.raises(ValueError, match="'onnx' is not an output type"):
+        compile_script(checked, X, "onnx")

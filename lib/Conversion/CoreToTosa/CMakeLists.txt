@@ -1,0 +1,16 @@
+linstock_sources(
+  Arithmetic.cpp
+  Combining.cpp
+  Constants.cpp
+  CoreToTosa.cpp
+  Elementwise.cpp
+  Indexing.cpp
+  Math.cpp
+  Ranks.cpp
+  RecordTarget.cpp
+  Regions.cpp
+  Structured.cpp
+  Tensor.cpp
+  Values.cpp
+  Windows.cpp
+)

@@ -1,0 +1,29 @@
+#ifndef LINSTOCK_CONVERSION_CORETOTOSA_CONSTANTS_H
+#define LINSTOCK_CONVERSION_CORETOTOSA_CONSTANTS_H
+
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/Value.h"
+
+namespace mlir::linstock::to_tosa {
+
+/// Works out tensors that follow from counters and small constants. Rules make
+/// tables, masks and indices in 64 bits, which the target then need not have.
+class Constants {
+public:
+  /// Null if it is unknown or too large. A broadcast dimension has size 1.
+  DenseElementsAttr evaluate(Value tensor);
+
+private:
+  /// Its tensor operands are known.
+  DenseElementsAttr evaluateOp(Operation *op);
+
+  DenseMap<Value, DenseElementsAttr> known;
+};
+
+/// Repeats the elements along the dimensions of size 1.
+DenseElementsAttr stretch(DenseElementsAttr elements, ArrayRef<int64_t> shape);
+DenseElementsAttr convertFloats(DenseElementsAttr elements, Type element);
+
+} // namespace mlir::linstock::to_tosa
+
+#endif // LINSTOCK_CONVERSION_CORETOTOSA_CONSTANTS_H

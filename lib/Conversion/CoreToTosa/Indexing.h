@@ -1,0 +1,28 @@
+#ifndef LINSTOCK_CONVERSION_CORETOTOSA_INDEXING_H
+#define LINSTOCK_CONVERSION_CORETOTOSA_INDEXING_H
+
+// Reading and writing where tensors of i32 say. No operand is empty.
+
+#include "Conversion/CoreToTosa/Arithmetic.h"
+
+namespace mlir::linstock::to_tosa {
+
+/// As `core.gather`.
+Tensor gather(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices);
+
+/// Where a scatter writes.
+struct Targets {
+  int64_t dim;
+  Tensors indices;
+  /// The value of each index, as `Constants` gives it, or null.
+  SmallVector<DenseElementsAttr> known;
+  bool areDistinct;
+};
+
+/// As `core.scatter`.
+Tensor scatter(const Tensor &x, const Targets &targets, const Tensor &update,
+               arith::AtomicRMWKind kind);
+
+} // namespace mlir::linstock::to_tosa
+
+#endif // LINSTOCK_CONVERSION_CORETOTOSA_INDEXING_H

@@ -1,0 +1,117 @@
+// Asks upstream's validator what a module needs: it starts from everything that
+// our lowering can use, and gives up each thing that the module passes without.
+
+#include "Conversion/Passes.h"
+
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "mlir/Dialect/Tosa/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::linstock {
+namespace {
+
+using tosa::Extension;
+using tosa::Profile;
+
+struct Needs {
+  tosa::Level level = tosa::Level::none;
+  SmallVector<Profile> profiles{Profile::pro_int, Profile::pro_fp};
+  SmallVector<Extension> extensions{Extension::int16, Extension::bf16,
+                                    Extension::controlflow, Extension::int64};
+
+  tosa::SpecificationVersion version() const {
+    return llvm::is_contained(extensions, Extension::int64)
+               ? tosa::SpecificationVersion::V_1_1_DRAFT
+               : tosa::SpecificationVersion::V_1_0;
+  }
+
+  void attachTo(ModuleOp module) const {
+    module->setAttr(tosa::TargetEnvAttr::name,
+                    tosa::TargetEnvAttr::get(module.getContext(), version(),
+                                             level, profiles, extensions));
+  }
+
+  /// As the options of `--tosa-attach-target`.
+  std::string describe() const {
+    auto names = [](const auto &list) {
+      return llvm::join(
+          llvm::map_range(list, [](auto e) { return stringifyEnum(e); }), ",");
+    };
+    return llvm::formatv(
+        "specification_version={0} level={1} profiles={2}{3}{4}",
+        stringifyEnum(version()), stringifyEnum(level), names(profiles),
+        extensions.empty() ? "" : " extensions=", names(extensions));
+  }
+};
+
+void record(ModuleOp module, Needs needs) {
+  module->setAttr("linstock.tosa_target",
+                  StringAttr::get(module.getContext(), needs.describe()));
+  // MLIR 22 can't parse an environment with no extension. Its default one has
+  // both profiles, at level 8K.
+  if (needs.extensions.empty() && needs.level == tosa::Level::eightK) {
+    module->removeAttr(tosa::TargetEnvAttr::name);
+    return;
+  }
+  if (needs.extensions.empty())
+    needs.extensions.push_back(Extension::controlflow);
+  needs.attachTo(module);
+}
+
+struct RecordTosaTarget
+    : PassWrapper<RecordTosaTarget, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RecordTosaTarget)
+
+  StringRef getArgument() const override { return "tosa-record-target"; }
+  StringRef getDescription() const override {
+    return "Validate TOSA, and record the least target that it needs";
+  }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<tosa::TosaDialect>();
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto validator = PassManager::on<ModuleOp>(&getContext());
+    validator.enableVerifier(false);
+    validator.addPass(
+        tosa::createTosaValidation({.strictOpSpecAlignment = true}));
+    std::optional<Diagnostic> objection;
+    auto suffices = [&](const Needs &needs) {
+      ScopedDiagnosticHandler handler(&getContext(), [&](Diagnostic &error) {
+        if (!objection)
+          objection = std::move(error);
+      });
+      needs.attachTo(module);
+      return !needs.profiles.empty() && succeeded(validator.run(module));
+    };
+
+    Needs needs;
+    if (!suffices(needs)) {
+      emitError(objection ? objection->getLocation() : module.getLoc())
+          << "TOSA can't express this: " << (objection ? objection->str() : "");
+      return signalPassFailure();
+    }
+    auto attempt = [&](auto change) {
+      Needs less = needs;
+      change(less);
+      if (suffices(less))
+        needs = less;
+    };
+    attempt([](Needs &less) { less.level = tosa::Level::eightK; });
+    for (Extension extension : Needs().extensions)
+      attempt([&](Needs &less) { llvm::erase(less.extensions, extension); });
+    for (Profile profile : Needs().profiles)
+      attempt([&](Needs &less) { llvm::erase(less.profiles, profile); });
+    record(module, needs);
+  }
+};
+
+} // namespace
+
+std::unique_ptr<Pass> createRecordTosaTarget() {
+  return std::make_unique<RecordTosaTarget>();
+}
+
+} // namespace mlir::linstock

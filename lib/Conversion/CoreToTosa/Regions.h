@@ -1,0 +1,19 @@
+#ifndef LINSTOCK_CONVERSION_CORETOTOSA_REGIONS_H
+#define LINSTOCK_CONVERSION_CORETOTOSA_REGIONS_H
+
+#include "Conversion/CoreToTosa/Tensor.h"
+
+namespace mlir::linstock::to_tosa {
+
+Tensors branch(const Tensor &condition, function_ref<Tensors(bool holds)> body);
+
+Tensors loop(ArrayRef<Tensor> initial,
+             function_ref<Tensor(ArrayRef<Tensor>)> holds,
+             function_ref<Tensors(ArrayRef<Tensor>)> step);
+
+/// TOSA's regions may use only their arguments. Passes them the rest.
+void isolateRegions(Operation *root);
+
+} // namespace mlir::linstock::to_tosa
+
+#endif // LINSTOCK_CONVERSION_CORETOTOSA_REGIONS_H

@@ -1,0 +1,61 @@
+#ifndef LINSTOCK_CONVERSION_CORETOTOSA_VALUES_H
+#define LINSTOCK_CONVERSION_CORETOTOSA_VALUES_H
+
+#include "Conversion/CoreToTosa/Constants.h"
+#include "Conversion/CoreToTosa/Tensor.h"
+#include "Conversion/Passes.h"
+
+#include <variant>
+
+namespace mlir::linstock::to_tosa {
+
+/// Thrown for what TOSA can't express.
+struct Refusal {
+  Location loc;
+  std::string why, advice;
+};
+
+/// What became of each value of a function. One that was refused is an error
+/// only if something needs it: a check or a constant's derivation does not.
+class Values {
+public:
+  Values(ImplicitLocOpBuilder &builder, Narrowing narrowing)
+      : builder(builder), narrowing(narrowing) {}
+
+  /// Numbers become 0-d tensors, and `index` becomes i64.
+  RankedTensorType convertType(Type type) const;
+  Tensor convertConstant(TypedAttr value) const;
+  TypedAttr convertNumber(TypedAttr number) const;
+  [[noreturn]] void refuse(const Twine &why, const Twine &advice = "") const;
+
+  void set(Value original, std::variant<Tensor, Refusal> outcome) {
+    outcomes.insert_or_assign(original, std::move(outcome));
+  }
+  Tensor get(Value original) const;
+  Tensors get(ValueRange originals) const;
+  /// As a constant, if `Constants` can work it out.
+  std::optional<Tensor> getKnown(Value original);
+  /// As i32.
+  Tensor getIndex(Value original);
+
+  ImplicitLocOpBuilder &builder;
+  Constants constants;
+
+private:
+  DenseElementsAttr narrow(DenseElementsAttr elements) const;
+
+  Narrowing narrowing;
+  DenseMap<Value, std::variant<Tensor, Refusal>> outcomes;
+};
+
+// Each gives the result of `op`, which is not empty, or nothing if it doesn't
+// know the op.
+
+/// For `arith` and `math`.
+std::optional<Tensor> lowerElementwise(Operation *op, Values &values);
+/// For `core`, and the `arith` ops that merge into one of those.
+std::optional<Tensor> lowerStructured(Operation *op, Values &values);
+
+} // namespace mlir::linstock::to_tosa
+
+#endif // LINSTOCK_CONVERSION_CORETOTOSA_VALUES_H

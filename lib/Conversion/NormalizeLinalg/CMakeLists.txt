@@ -1,0 +1,1 @@
+linstock_sources(NormalizeLinalg.cpp)

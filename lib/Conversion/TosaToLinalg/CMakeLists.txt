@@ -1,0 +1,1 @@
+linstock_sources(Guards.cpp TosaToLinalg.cpp)

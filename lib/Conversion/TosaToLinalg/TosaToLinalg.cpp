@@ -1,0 +1,120 @@
+// Upstream's patterns, without the folding that its passes do: that takes
+// `x * 0` to be 0, and would copy weights.
+
+#include "Conversion/Passes.h"
+#include "Conversion/TosaToLinalg/Guards.h"
+#include "Dialect/Core/CoreOps.h"
+
+#include "mlir/Conversion/TosaToArith/TosaToArith.h"
+#include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
+#include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
+#include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Index/IR/IndexDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace mlir::linstock {
+
+/// Lowers the TOSA ops that are `chosen`.
+static LogicalResult convert(func::FuncOp function,
+                             function_ref<bool(Operation *)> chosen) {
+  MLIRContext *context = function.getContext();
+  TypeConverter types;
+  tosa::populateTosaTypeConversion(types);
+  RewritePatternSet patterns(context);
+  tosa::populateTosaDecomposeTransposeConv(context, patterns);
+  tosa::populateTosaToLinalgNamedConversionPatterns(types, &patterns, {});
+  tosa::populateTosaToLinalgConversionPatterns(types, &patterns);
+  tosa::populateTosaToTensorConversionPatterns(types, &patterns);
+  tosa::populateTosaToArithConversionPatterns(&patterns);
+  tosa::populateTosaRescaleToArithConversionPatterns(&patterns);
+  tosa::populateTosaToSCFConversionPatterns(&patterns);
+  ConversionTarget target(*context);
+  target.markUnknownOpDynamicallyLegal([&](Operation *op) {
+    return !isa<tosa::TosaDialect>(op->getDialect()) || !chosen(op);
+  });
+  ConversionConfig config;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return applyPartialConversion(function, target, std::move(patterns), config);
+}
+
+/// Upstream starts a maximum from the least finite number, where TOSA starts
+/// from -infinity. Any new constant of that size is such a start.
+static LogicalResult convertExtremes(func::FuncOp function) {
+  DenseSet<Operation *> old;
+  function.walk([&](arith::ConstantOp op) { old.insert(op); });
+  if (failed(
+          convert(function, llvm::IsaPred<tosa::MaxPool2dOp, tosa::ReduceMaxOp,
+                                          tosa::ReduceMinOp>)))
+    return failure();
+  function.walk([&](arith::ConstantOp op) {
+    auto start = dyn_cast<FloatAttr>(op.getValue());
+    if (start && start.getValue().isLargest() && !old.contains(op))
+      op.setValueAttr(FloatAttr::get(
+          start.getType(), APFloat::getInf(start.getValue().getSemantics(),
+                                           start.getValue().isNegative())));
+  });
+  return success();
+}
+
+static LogicalResult requireRanks(func::FuncOp function) {
+  auto isUnranked = llvm::IsaPred<UnrankedTensorType>;
+  return failure(function
+                     .walk([&](tosa::TosaOp op) -> WalkResult {
+                       if (llvm::any_of(op->getOperandTypes(), isUnranked) ||
+                           llvm::any_of(op->getResultTypes(), isUnranked))
+                         return op->emitOpError("needs tensors of known rank");
+                       return WalkResult::advance();
+                     })
+                     .wasInterrupted());
+}
+
+namespace {
+struct TosaToLinalg : PassWrapper<TosaToLinalg, OperationPass<func::FuncOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(TosaToLinalg)
+
+  StringRef getArgument() const override { return "tosa-to-linalg-and-core"; }
+  StringRef getDescription() const override {
+    return "Lower TOSA to Linalg on tensors, and its indexing to core";
+  }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<arith::ArithDialect, core::CoreDialect, index::IndexDialect,
+                    linalg::LinalgDialect, math::MathDialect, scf::SCFDialect,
+                    tensor::TensorDialect>();
+  }
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (failed(requireRanks(function)))
+      return signalPassFailure();
+    guardTosa(function);
+    // Regions are lowered first, because their ops are cloned.
+    if (failed(convert(function, llvm::IsaPred<tosa::IfOp, tosa::WhileOp>)) ||
+        failed(convertExtremes(function)) ||
+        failed(convert(function,
+                       [](Operation *op) {
+                         return !isa<tosa::ConstOp, tosa::ConstShapeOp>(op);
+                       })) ||
+        failed(convert(function, llvm::IsaPred<tosa::ConstOp>)))
+      return signalPassFailure();
+    function.walk([](UnrealizedConversionCastOp op) {
+      auto type = dyn_cast<RankedTensorType>(op.getResultTypes().front());
+      if (op.getInputs().empty() && type && type.hasStaticShape() &&
+          !type.getNumElements()) {
+        IRRewriter rewriter(op);
+        rewriter.replaceOpWithNewOp<tensor::EmptyOp>(op, type, ValueRange());
+      }
+    });
+  }
+};
+} // namespace
+
+std::unique_ptr<Pass> createTosaToLinalg() {
+  return std::make_unique<TosaToLinalg>();
+}
+
+} // namespace mlir::linstock
