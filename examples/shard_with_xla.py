@@ -6,6 +6,7 @@ python examples/shard_with_xla.py batch     # MiniLM, its batch split over two p
 
 import argparse
 import multiprocessing
+import os
 import socket
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
@@ -17,6 +18,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import linstock
 
+LOOPBACK = "127.0.0.1"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 SENTENCES = ["A cat sat.", "The dog barked twice.", "Rain is expected.", "Compilers translate."]
 
@@ -61,11 +63,12 @@ class Encoder(torch.nn.Module):
         return self.model(input_ids=tokens, attention_mask=mask).last_hidden_state
 
 
-@torch.no_grad()
-def encode_share(process: int, address: str) -> str:
-    from transformers import AutoModel, AutoTokenizer
+def join(process: int, address: str) -> None:
+    """Makes this one of two processes that talk only on loopback."""
+    from jax._src import distributed, xla_bridge
+    from jaxlib import _jax
 
-    jax.config.update("jax_enable_x64", True)
+    os.environ["no_grpc_proxy"] = LOOPBACK  # noqa: SIM112
     jax.distributed.initialize(
         coordinator_address=address,
         coordinator_bind_address=address,
@@ -73,6 +76,17 @@ def encode_share(process: int, address: str) -> str:
         process_id=process,
         cluster_detection_method="deactivate",
     )
+    # JAX has no public option for this, and would listen on the address of the host's name.
+    collectives = _jax.make_gloo_tcp_collectives(distributed.global_state.client, hostname=LOOPBACK)
+    xla_bridge.register_backend_factory("cpu", lambda: xla_bridge.make_cpu_client(collectives))
+
+
+@torch.no_grad()
+def encode_share(process: int, address: str) -> str:
+    from transformers import AutoModel, AutoTokenizer
+
+    jax.config.update("jax_enable_x64", True)
+    join(process, address)
     model = Encoder(AutoModel.from_pretrained(MINILM)).eval()
     batch = AutoTokenizer.from_pretrained(MINILM)(SENTENCES, padding=True, return_tensors="pt")
     args = batch["input_ids"], batch["attention_mask"]
@@ -88,8 +102,8 @@ def encode_share(process: int, address: str) -> str:
 
 
 def split_batch() -> None:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        address = f"{LOOPBACK}:{probe.getsockname()[1]}"
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
         print(*processes.map(encode_share, range(2), [address] * 2), sep="\n")
 

@@ -1,13 +1,4 @@
-"""IR passes both ways between Linstock and the published torch-mlir and IREE packages.
-
-`LINSTOCK_INTEROP` names an environment that has them: see docs/backend-contract.md.
-"""
-
-import os
-import subprocess
-import sys
-import sysconfig
-from pathlib import Path
+"""IR passes both ways between Linstock and the published torch-mlir and IREE packages."""
 
 import numpy as np
 import pytest
@@ -17,14 +8,19 @@ from torch import nn
 import linstock
 from benchmarks import zoo
 from helpers import assert_close_to_largest
+from outputs import run_interop_tool as run
 
 PRINT_WITH_TORCH_MLIR = """
 import pathlib, sys, torch
 from torch_mlir import fx
 for path in pathlib.Path(sys.argv[1]).glob("*.pt2"):
-    for kind in ("raw", "torch"):
+    for kind in ("raw", "torch", "linalg-on-tensors", "tosa"):
+        if (path.stem, kind) == ("decoder", "tosa"):
+            continue
         module = fx.export_and_import(torch.export.load(path), output_type=kind)
-        path.with_suffix(f".{kind}.mlir").write_text(str(module))
+        # It is built on a later MLIR, whose custom syntax of TOSA differs.
+        text = module.operation.get_asm(print_generic_op_form=kind == "tosa")
+        path.with_suffix(f".{kind}.mlir").write_text(text)
 """
 
 
@@ -60,12 +56,6 @@ def models():
 NAMES = ["resnet18", "mobilenetv2", "encoder", "decoder"]
 
 
-def run(tool, *arguments):
-    path = Path(os.environ["LINSTOCK_INTEROP"]).absolute() / "bin" / tool
-    environment = {**os.environ, "PYTHONPATH": sysconfig.get_path("purelib")}
-    subprocess.run([path, *arguments], check=True, env=environment, stdout=sys.stderr)
-
-
 @pytest.fixture(scope="module")
 def printed(models, tmp_path_factory):
     directory = tmp_path_factory.mktemp("torch-mlir")
@@ -75,8 +65,12 @@ def printed(models, tmp_path_factory):
     return directory
 
 
-@pytest.mark.parametrize("kind", ["raw", "torch"])
-@pytest.mark.parametrize("name", NAMES)
+# torch-mlir can't lower the decoder's upsampling to TOSA.
+PRINTED = [(name, kind) for name in NAMES for kind in ("raw", "torch", "linalg-on-tensors")]
+PRINTED += [(name, "tosa") for name in NAMES if name != "decoder"]
+
+
+@pytest.mark.parametrize(("name", "kind"), PRINTED)
 def test_we_run_what_torch_mlir_prints(name, kind, models, printed):
     model, x = models[name]
     assert_close_to_largest(linstock.compile(printed / f"{name}.{kind}.mlir")(x), model(x).detach())
