@@ -49,7 +49,7 @@ def summary(results: Mapping[Case, Result]) -> str:
         native = {case: results.get(case._replace(route="native")) for case in own}
         possible = [own[case] for case, r in native.items() if r and r.outcome == Outcome.PASS]
         every = list(own.values())
-        shares = map(_share, [required, every, possible if route != "native" else []])
+        shares = _share(required), _share(every), "" if route == "native" else _share(possible)
         counts = (str(every.count(outcome)) for outcome in failures)
         rows.append([ROUTES[route].title, dtype, *shares, *counts])
     shares_of = [f"Pass, of {which}" for which in ("those in scope", "all", "native's passes")]

@@ -37,7 +37,7 @@ def read(page: str) -> dict[Case, Result]:
     lines = iter(page.splitlines())
     *headings, _ = _cells(next(line for line in lines if line.endswith(f"| {_LAST_COLUMN} |")))
     known, outcomes = _all_columns(), {str(outcome): outcome for outcome in Outcome}
-    results = {}
+    results: dict[Case, Result] = {}
     for *cells, names in map(_cells, itertools.takewhile(bool, itertools.islice(lines, 1, None))):
         for heading, cell in zip(headings, cells, strict=True):
             if cell and heading in known:
