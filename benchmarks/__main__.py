@@ -14,6 +14,8 @@ def main() -> int:
 
     # Set first, because importing PyTorch's compiler fills in its own default.
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(BUILD / "peers" / "inductor"))
+    # Packets are counted by the emulator, even if there is a device.
+    os.environ.pop("ANDROID_SERIAL", None)
     from benchmarks import suite
 
     return 0 if suite.run(options) else 1

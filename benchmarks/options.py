@@ -18,6 +18,7 @@ class Options:
     models: list[str]
     probes: list[str]
     triton: bool
+    hexagon: bool
     runtimes: list[str]
     threads: int
     rounds: int
@@ -45,7 +46,7 @@ def parse_options() -> Options:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description="Times Linstock against its peers. "
-        "With no --models, --probes or --triton, runs all. "
+        "With no --models, --probes, --triton or --hexagon, runs all. "
         "Each row measured replaces that row in the output folder's report; the others stay.",
     )
     lists = {"--models": list(CASES), "--probes": list(PROBES), "--runtimes": list(RUNTIMES)}
@@ -54,6 +55,7 @@ def parse_options() -> Options:
             flag, type=_list_of(choices), default=[], metavar="A,B", help=", ".join(choices)
         )
     parser.add_argument("--triton", action="store_true", help="time Triton kernels against eager")
+    parser.add_argument("--hexagon", action="store_true", help="count the packets of Hexagon code")
     parser.add_argument(
         "--threads", type=_count, default=len(os.sched_getaffinity(0)), help="default: %(default)s"
     )
@@ -75,14 +77,14 @@ def parse_options() -> Options:
     options = Options(**arguments)
     options.runtimes = options.runtimes or list(RUNTIMES)
     if report_only:
-        options.models, options.probes, options.triton = [], [], False
-    elif not options.models and not options.probes and not options.triton:
+        options.models, options.probes, options.triton, options.hexagon = [], [], False, False
+    elif not (options.models or options.probes or options.triton or options.hexagon):
         if options.compile_time:
             options.models = [name for name, case in CASES.items() if case.is_headline]
         else:
             options.models = list(CASES)
             options.probes = list(PROBES) if "linstock" in options.runtimes else []
-            options.triton = "linstock" in options.runtimes
+            options.triton = options.hexagon = "linstock" in options.runtimes
     return options
 
 

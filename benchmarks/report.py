@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from benchmarks.cases import CASES, PROBES, RUNTIMES
 from benchmarks.results import (
     Outcome,
+    Packets,
     Results,
     Row,
     fastest_peer,
@@ -125,6 +126,23 @@ def _triton(rows: dict[str, Row]) -> str:
     return _table("Triton kernels", lines)
 
 
+def _hexagon(rows: dict[str, Packets]) -> str:
+    lines = [["Kernel", "Counted", "Scalar", "HVX", "Fewer", "Busiest of 4 threads"]]
+    for title, row in rows.items():
+        is_whole = "busiest" in row
+        counts = [f"{count:,.{0 if is_whole else 2}f}" for count in (row["scalar"], row["vector"])]
+        lines.append(
+            [
+                title,
+                "a call, under QEMU" if is_whole else "an element, in assembly",
+                *counts,
+                f"{row['scalar'] / row['vector']:.1f}x",
+                f"{row['busiest']:.1%}" if is_whole else ABSENT,
+            ]
+        )
+    return _table("Hexagon v73, in packets", lines)
+
+
 def _notes(results: Results) -> str:
     """What failed, and where the rows were measured."""
     notes = []
@@ -156,4 +174,6 @@ def render(results: Results) -> str:
         parts.append(_probes(results["probes"]))
     if rows := results.get("triton", {}):
         parts.append(_triton(rows))
+    if packets := results.get("hexagon", {}):
+        parts.append(_hexagon(packets))
     return "\n\n".join([*parts, _notes(results)]) + "\n"

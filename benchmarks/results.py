@@ -54,12 +54,22 @@ class Row(TypedDict):
     memory: NotRequired[Memory]
 
 
+class Packets(TypedDict):
+    """Of Hexagon code, with no HVX and with it."""
+
+    scalar: float
+    vector: float
+    busiest: NotRequired[float]
+    """The largest share of four threads. Without it, the counts are for each element."""
+
+
 class Results(TypedDict):
     inference: dict[str, Row]
     compilation: dict[str, Row]
     probes: dict[str, Row]
     triton: NotRequired[dict[str, Row]]
     """By title."""
+    hexagon: NotRequired[dict[str, Packets]]
 
 
 def load(path: Path) -> Results:

@@ -7,6 +7,7 @@ import torch
 from benchmarks import chart, report, results
 from benchmarks.cases import CASES, PROBES
 from benchmarks.compilation import measure_compilation
+from benchmarks.hexagon_table import count_packets
 from benchmarks.inference import measure_inference
 from benchmarks.options import Options
 from benchmarks.probes import measure_probe
@@ -48,6 +49,10 @@ def run(options: Options) -> bool:
         ours += [
             outcome for row in saved["triton"].values() for outcome in row["outcomes"].values()
         ]
+        results.save(saved, path)
+
+    if options.hexagon:
+        saved["hexagon"] = count_packets()
         results.save(saved, path)
 
     if not path.exists():

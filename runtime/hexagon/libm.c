@@ -183,6 +183,8 @@ double log(double x) { return logarithm(x, LN2, 1); }
 double log2(double x) { return logarithm(x, 1, 1 / LN2); }
 double log10(double x) { return logarithm(x, LN2 / LN10, 1 / LN10); }
 double log1p(double x) {
+  if (fabs(x) < 0x1p-60)
+    return x;
   return fabs(x) < 0.3 ? 2 * oddSeries(x / (2 + x), 1) : log(1 + x);
 }
 
@@ -334,4 +336,5 @@ UNARY(cbrt) UNARY(ceil) UNARY(cos) UNARY(cosh) UNARY(erf) UNARY(erfc) UNARY(exp)
 UNARY(exp2) UNARY(expm1) UNARY(floor) UNARY(log) UNARY(log10) UNARY(log1p)
 UNARY(log2) UNARY(round) UNARY(roundeven) UNARY(sin) UNARY(sinh) UNARY(tan)
 UNARY(tanh) UNARY(trunc) BINARY(atan2) BINARY(fmod) BINARY(pow)
+BINARY(fmax) BINARY(fmin)
 float __hexagon_sqrtf(float x) { return sqrt(x); }

@@ -150,7 +150,7 @@ static void runShare(Thread *thread) {
   int64_t begin = (grid * thread->number + threadCount - 1) / threadCount;
   int64_t end = (grid * (thread->number + 1) + threadCount - 1) / threadCount;
   uint32_t start = platformTicks(thread->number);
-  for (int64_t point = begin; point < end; ++point)
+  for (int64_t point = begin; point < end && status == LINSTOCK_OK; ++point)
     kernel(&thread->services.call, (linstock_slot *)arguments.data, point,
            thread->scratch.data);
   thread->ticks = platformTicks(thread->number) - start;

@@ -77,6 +77,20 @@ static SmallVector<OpOperand *, 2> getSteppedOperands(Operation *op) {
   return {};
 }
 
+/// Whether the result of `op` is taken to be finite.
+static bool keepsFinite(Operation *op, function_ref<bool(Value)> isFinite) {
+  if (auto stepped = getSteppedOperands(op); !stepped.empty())
+    return llvm::all_of(stepped, [&](auto *x) { return isFinite(x->get()); });
+  if (isExact(op))
+    return llvm::all_of(op->getOperands(), isFinite);
+  if (DenseFPElementsAttr constant; matchPattern(op, m_Constant(&constant)))
+    return llvm::all_of(constant, std::mem_fn(&APFloat::isFinite));
+  // Some functions make an infinity of zero.
+  return isArithmetic(op) && isa<VectorType>(op->getResultTypes()[0]) &&
+         !isa<arith::DivFOp, math::RsqrtOp, math::LogOp, math::Log2Op,
+              math::Log10Op, math::Log1pOp>(op);
+}
+
 /// What a step gives for an operand that is not finite.
 static Lanes specialResult(OpOperand &operand, Lanes x) {
   Operation *op = operand.getOwner();
@@ -138,16 +152,7 @@ struct HexagonGuardInfinities
              isRunningSum(value);
     };
     for (Operation *op : ops) {
-      SmallVector<OpOperand *, 2> stepped = getSteppedOperands(op);
-      DenseFPElementsAttr constant;
-      if (!stepped.empty()
-              ? llvm::all_of(stepped,
-                             [&](OpOperand *x) { return isFinite(x->get()); })
-          : isExact(op) ? llvm::all_of(op->getOperands(), isFinite)
-          : matchPattern(op, m_Constant(&constant))
-              ? llvm::all_of(constant, std::mem_fn(&APFloat::isFinite))
-              : isArithmetic(op) && !isa<math::LogOp, math::Log2Op>(op) &&
-                    isa<VectorType>(op->getResultTypes()[0]))
+      if (keepsFinite(op, isFinite))
         finite.insert(op->getResult(0));
     }
 

@@ -104,7 +104,8 @@ struct HexagonToLLVM : impl::HexagonToLLVMBase<HexagonToLLVM> {
     SymbolTable symbols(getOperation());
     SmallVector<Operation *> ops;
     getOperation().walk([&](Operation *op) {
-      if (isa<hexagon::HexagonDialect>(op->getDialect()))
+      if (isa_and_nonnull<hexagon::HexagonDialect>(op->getDialect()) &&
+          op->getParentOfType<LLVM::LLVMFuncOp>())
         ops.push_back(op);
     });
     for (Operation *op : ops)

@@ -142,7 +142,7 @@ Lanes rsqrt(Lanes x) {
 
 Lanes sqrt(Lanes x) {
   Lanes safe = ordinary(x), y = roughRsqrt(safe), root = safe * y;
-  return unlessSpecial(x, root + (safe - root * root) * y * 0.5, x.sign(),
+  return unlessSpecial(x, root + root * (0.5 - root * y * 0.5), x.sign(),
                        kInfinityBits);
 }
 

@@ -193,9 +193,9 @@ void Scheduler::scheduleContraction(Program::Position nest,
   sortByStride(nest->serial, streaming);
   SymInt lane = nest->mergeLoops(contraction.columns).back();
 
-  int64_t lanes =
-      target.vectorBytes /
-      std::max<int64_t>(4, tile::getByteWidth(contraction.packed->type));
+  int64_t lanes = llvm::divideCeilSigned(
+      target.vectorBytes,
+      std::max<int64_t>(4, tile::getByteWidth(contraction.packed->type)));
   int64_t needed = llvm::divideCeilSigned(lane.extent().estimate(), lanes);
   int64_t vectors = target.vectorRegisters >= 32 ? 3 : 2;
   if (needed < vectors || (vectors == 3 && needed % 3 && needed <= 8))

@@ -2,7 +2,9 @@ linstock_sources(
   HexagonBackend.cpp
   LaneLoops.cpp
   RegisterBuilder.cpp
-  SplitVectors.cpp
+  SplitArithmetic.cpp
+  SplitMemory.cpp
+  Splitter.cpp
   VectorFloats.cpp
   VectorMap.cpp
 )

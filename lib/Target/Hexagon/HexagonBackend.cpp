@@ -1,7 +1,7 @@
 #include "Target/Hexagon/HexagonBackend.h"
 
 #include "Codegen/Passes.h"
-#include "Target/Hexagon/SplitVectors.h"
+#include "Target/Hexagon/Splitter.h"
 #include "Target/Hexagon/VectorFloats.h"
 
 #include "mlir/Dialect/DLTI/DLTI.h"
@@ -9,6 +9,9 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMIRToLLVMTranslation.h"
 #include "mlir/Target/LLVMIR/Import.h"
 #include "llvm/AsmParser/Parser.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/Support/SourceMgr.h"
 
 /// The contents of a file, which the assembler reads.
@@ -56,6 +59,33 @@ static void setOptions() {
   }();
 }
 
+/// LLVM may put a scalar store in the packet of an earlier vector store. The
+/// vector then lands last, even on the same bytes. Inline assembly ends a
+/// packet.
+static void separateStores(llvm::Function &function) {
+  auto hasVector = [](llvm::Instruction &op) {
+    return llvm::any_of(op.operand_values(), [](llvm::Value *operand) {
+      return operand->getType()->isVectorTy();
+    });
+  };
+  if (llvm::none_of(llvm::instructions(function), hasVector))
+    return;
+  for (llvm::BasicBlock &block : function) {
+    bool followsScalar = false;
+    for (llvm::Instruction &op : block) {
+      if (!op.mayWriteToMemory())
+        continue;
+      bool isScalar = isa<llvm::StoreInst>(op) && !hasVector(op);
+      llvm::IRBuilder<> builder(&op);
+      if (!std::exchange(followsScalar, isScalar) && isScalar)
+        builder.CreateCall(llvm::InlineAsm::get(
+            llvm::FunctionType::get(builder.getVoidTy(), false), "",
+            "~{memory}",
+            /*hasSideEffects=*/true));
+    }
+  }
+}
+
 static llvm::Error optimize(llvm::Module &module, cpu::RunPasses run,
                             const Target &target, hvx::Floats floats) {
   // Or LLVM would turn work on the bits of floats back into float instructions.
@@ -70,11 +100,12 @@ static llvm::Error optimize(llvm::Module &module, cpu::RunPasses run,
     for (llvm::Function *function :
          llvm::to_vector(llvm::make_pointer_range(module)))
       if (!function->isDeclaration())
-        if (llvm::Error error = hvx::splitVectors(*function))
+        if (llvm::Error error = hvx::Splitter(*function).run())
           return error;
     if (llvm::Error error = run("instsimplify,early-cse,adce,loop-mssa(licm)"))
       return error;
     hvx::lowerFloats(module, floats);
+    llvm::for_each(module, separateStores);
   }
   std::string features = target.features;
   if (floats != hvx::Floats::Vector)

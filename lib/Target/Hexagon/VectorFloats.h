@@ -5,7 +5,7 @@
 
 namespace linstock::hvx {
 
-/// How to do the few float instructions that `splitVectors` leaves: add,
+/// How to do the few float instructions that the `Splitter` leaves: add,
 /// subtract, multiply and convert.
 enum class Floats : uint8_t {
   /// On HVX, in qfloat.
