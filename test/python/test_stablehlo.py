@@ -86,6 +86,17 @@ def test_control_flow_and_its_checks():
     assert_close(run(not_taken, bad), torch.tensor([-8.0]))
 
 
+def test_a_size_that_is_rounded_from_a_float():
+    def function(x):
+        return torch.nn.functional.interpolate(x, scale_factor=1.7, mode="linear")
+
+    run = through_xla(function, torch.ones(1, 2, 6), dynamic_shapes=({2: Dim.AUTO},))
+    for x in torch.randn(1, 2, 6), torch.randn(1, 2, 10):
+        assert_close(run(x), function(x))
+    x = torch.randn(1, 2, 7)
+    assert_close(np.array(jax.jit(run)(x.numpy())), function(x).numpy())
+
+
 def test_updates_follow_the_results():
     x = torch.ones(3)
     assert_close(through_xla(lambda x: x.add_(1) * 5, x)(x), (x * 10, x * 2))

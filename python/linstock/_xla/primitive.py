@@ -1,5 +1,6 @@
 """A specialised module as a JAX primitive, which XLA inlines, optimises and shards."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -9,7 +10,14 @@ from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import func, stablehlo
 from jax.interpreters import ad, mlir
 
-from linstock._xla.program import Specialization
+
+@dataclasses.dataclass(frozen=True)
+class Specialization:
+    """Takes the arguments and then the weights. Returns the results and then a status."""
+
+    bytecode: bytes
+    results: tuple[Any, ...]
+
 
 _primitive = Primitive("linstock")
 _primitive.multiple_results = True

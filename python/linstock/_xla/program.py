@@ -16,6 +16,8 @@ from jax.interpreters import mlir
 from numpy.typing import NDArray
 
 from linstock._errors import CompileError
+from linstock._xla import sizes
+from linstock._xla.primitive import Specialization
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -47,14 +49,6 @@ class Port:
     is_written: bool = False
 
 
-@dataclasses.dataclass(frozen=True)
-class Specialization:
-    """Takes the arguments and then the weights. Returns the results and then a status."""
-
-    bytecode: bytes
-    results: tuple[Any, ...]
-
-
 def parse(text: str) -> Any:
     """Reads and verifies `text`, in the current context."""
     try:
@@ -77,6 +71,7 @@ class Program:
             ]
             self.weights = _hoist_weights(entry)
             self._checks = _return_status(entry)
+            self._derivation = sizes.find_derivation(entry)
             _make_callee(entry)
             self._bytecode = mlir.module_to_bytecode(module)
         self.specialize = functools.lru_cache(maxsize=128)(self._specialize)
@@ -88,8 +83,11 @@ class Program:
 
     def _specialize(self, shapes: tuple[Shape, ...]) -> Specialization:
         with mlir.make_ir_context(), ir.Location.unknown():
+            module = ir.Module.parse(self._bytecode)
+            if self._derivation:
+                sizes.settle(ir.SymbolTable(module.operation)[_CALLEE], self._derivation, shapes)
             try:
-                refined = self._refine(ir.Module.parse(self._bytecode), shapes)
+                refined = self._refine(module, shapes)
             except jax.errors.JaxRuntimeError as error:
                 self._check_sizes(shapes)
                 raise CompileError(
