@@ -135,6 +135,17 @@ def test_constants_in_64_bits_need_no_extension():
     assert needs(check(function, torch.randn(1, 2, 6, 6))) == "1.0 8k pro_int,pro_fp"
 
 
+def test_float64_that_holds_only_float32_needs_no_option():
+    def function(x, scale):
+        return x * scale.item(), scale.cumsum(0), x.double().amax().float(), *x.frexp()
+
+    x, scale = torch.tensor([1e-40, -0.3, 0, 6, 3e38]), torch.tensor(0.7)
+    check(function, x, scale, rtol=0, atol=0)
+    for lossy in lambda x: x.double(), lambda x: x.double().clamp(min=0.1) > x:
+        with pytest.raises(linstock.CompileError, match="TOSA can't express float64"):
+            lower(lossy, x)
+
+
 def test_the_target_is_the_least_that_suffices():
     x = torch.ones(2)
     assert needs(lower(torch.exp, x)) == "1.0 8k pro_fp"

@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
@@ -55,11 +56,29 @@ static bool isWide(Type type) {
          getElementTypeOrSelf(type).isInteger(64);
 }
 
+/// Whether a result of f64 fits in f32 if the operands do, so that nothing is
+/// lost. Constants are looked at as they are converted.
+static bool needsNoMoreDigits(Operation *op) {
+  using enum arith::AtomicRMWKind;
+  if (auto reduction = dyn_cast<core::ReduceOp>(op))
+    return reduction.getKind() == maximumf || reduction.getKind() == minimumf;
+  // Rules widen a scan because errors build up along it. In a tree they don't.
+  if (isa<core::ScanOp>(op))
+    return llvm::all_of(op->getUsers(), llvm::IsaPred<arith::TruncFOp>);
+  return isa<arith::ConstantOp, arith::ExtFOp, arith::MaximumFOp,
+             arith::MinimumFOp, arith::NegFOp, arith::SelectOp,
+             core::BroadcastOp, core::ConcatOp, core::GatherOp, core::PadOp,
+             core::ReshapeOp, core::SliceOp, core::TransposeOp, math::AbsFOp,
+             math::CeilOp, math::FloorOp>(op);
+}
+
 std::optional<Tensor> FunctionLowering::lowerValue(Operation *op) {
   Value result = op->getResult(0);
   RankedTensorType type = values.convertType(result.getType());
   if (!type.getNumElements() || isa<tensor::EmptyOp>(op))
     return zeros(type);
+  if (!needsNoMoreDigits(op))
+    values.requireSingle(result.getType());
   if (auto literal = dyn_cast<arith::ConstantOp>(op))
     return values.convertConstant(literal.getValue());
   // A constant is worked out as it leaves a type that the target may not have.
@@ -196,6 +215,10 @@ void FunctionLowering::run() {
                     : materialize(x));
   func::ReturnOp::create(b, results);
 
+  b.setLoc(function.getLoc());
+  for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
+                                            function.getResultTypes()))
+    values.requireSingle(type);
   FunctionType before = function.getFunctionType(),
                after = b.getFunctionType(entry->getArgumentTypes(),
                                          ValueRange(results).getTypes());

@@ -22,7 +22,7 @@ public:
 
   std::optional<Tensor> run(Operation *op) {
     return TypeSwitch<Operation *, std::optional<Tensor>>(op)
-        .Case<arith::AddFOp, arith::TruncFOp, core::BroadcastOp, core::ConcatOp,
+        .Case<arith::AddFOp, core::BroadcastOp, core::ConcatOp,
               core::ContractOp, core::ConvolutionOp, core::GatherOp,
               core::IotaOp, core::PadOp, core::ReduceOp, core::ReduceWindowOp,
               core::ReshapeOp, core::ScanOp, core::ScatterOp, core::SliceOp,
@@ -156,26 +156,6 @@ private:
 
   Tensor lower(core::ScanOp op) {
     return scan(get(op.getInput()), op.getKind(), op.getDimAttr().getInt());
-  }
-
-  /// Rules widen a scan of f32 because errors build up along it. Ours is a
-  /// tree, in which they don't.
-  std::optional<Tensor> lower(arith::TruncFOp op) {
-    auto wide = op.getIn().getDefiningOp<core::ScanOp>();
-    if (!wide)
-      return std::nullopt;
-    auto run = [&](const Tensor &x) {
-      return scan(x, wide.getKind(), wide.getDimAttr().getInt());
-    };
-    Type element = type.getElementType();
-    if (auto splat = dyn_cast_if_present<FloatAttr>(
-            core::getSplatValue(wide.getInput())))
-      return run(
-          filled(b, shape, FloatAttr::get(element, splat.getValueAsDouble())));
-    auto widened = wide.getInput().getDefiningOp<arith::ExtFOp>();
-    if (!widened || widened.getIn().getType() != op.getType())
-      return std::nullopt;
-    return run(get(widened.getIn()));
   }
 
   Tensor lower(core::ContractOp op) {

@@ -19,9 +19,6 @@ RankedTensorType Values::convertType(Type type) const {
   Type element = getElementTypeOrSelf(type);
   if (element.isIndex() || element.isInteger(64))
     element = builder.getIntegerType(narrowing.i64 ? 32 : 64);
-  if (element.isF64() && !narrowing.f64)
-    refuse("float64, which the program or this operator computes in",
-           "narrow_f64=True (narrow-f64 in a pipeline) uses float32 for it");
   if (element.isF64())
     element = builder.getF32Type();
   if (!element.isSignlessIntOrFloat())
@@ -29,12 +26,22 @@ RankedTensorType Values::convertType(Type type) const {
   return tensor ? tensor.clone(element) : RankedTensorType::get({}, element);
 }
 
+void Values::requireSingle(Type type) const {
+  if (getElementTypeOrSelf(type).isF64() && !narrowing.f64)
+    refuse("float64, which the program or this operator computes in",
+           "narrow_f64=True (narrow-f64 in a pipeline) uses float32 for it");
+}
+
 DenseElementsAttr Values::narrow(DenseElementsAttr elements) const {
   Type element = convertType(elements.getType()).getElementType();
   if (element == elements.getElementType())
     return elements;
-  if (isa<FloatType>(element))
-    return convertFloats(elements, element);
+  if (isa<FloatType>(element)) {
+    DenseElementsAttr single = convertFloats(elements, element);
+    if (convertFloats(single, elements.getElementType()) != elements)
+      requireSingle(elements.getType());
+    return single;
+  }
   // The extremes stand for "beyond any other", and still do.
   unsigned width = element.getIntOrFloatBitWidth();
   for (const APInt &number : elements.getValues<APInt>())

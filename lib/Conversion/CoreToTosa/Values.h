@@ -22,8 +22,10 @@ public:
   Values(ImplicitLocOpBuilder &builder, Narrowing narrowing)
       : builder(builder), narrowing(narrowing) {}
 
-  /// Numbers become 0-d tensors, and `index` becomes i64.
+  /// Numbers become 0-d tensors, `index` becomes i64, and f64 becomes f32.
   RankedTensorType convertType(Type type) const;
+  /// Refuses f64, unless the user has asked for it to be narrowed.
+  void requireSingle(Type type) const;
   Tensor convertConstant(TypedAttr value) const;
   TypedAttr convertNumber(TypedAttr number) const;
   [[noreturn]] void refuse(const Twine &why, const Twine &advice = "") const;
@@ -53,7 +55,7 @@ private:
 
 /// For `arith` and `math`.
 std::optional<Tensor> lowerElementwise(Operation *op, Values &values);
-/// For `core`, and the `arith` ops that merge into one of those.
+/// For `core`, and a bias that merges into a convolution.
 std::optional<Tensor> lowerStructured(Operation *op, Values &values);
 
 } // namespace mlir::linstock::to_tosa

@@ -56,14 +56,19 @@ static Datum nextAfter(Call &op) {
 }
 
 static Datum splitExponent(Call &op) {
-  constexpr double mantissaBits = 52, exponentOfHalf = 1022;
-  Tensor x = convert(op.self(), DType::Float64), size = apply<math::AbsFOp>(x);
-  Tensor isDenormal = size < std::numeric_limits<double>::min();
+  if (!isFloating(op.self().dtype))
+    refuse("it needs a floating-point dtype");
+  Tensor x = widen(op.self()), size = apply<math::AbsFOp>(x);
+  bool isDouble = x.dtype == DType::Float64;
+  double mantissaBits = isDouble ? 52 : 23,
+         exponentOfHalf = isDouble ? 1022 : 126;
+  Tensor isDenormal = size < std::exp2(-exponentOfHalf);
   Tensor bits = getBits(where(isDenormal, x * 0x1p64, x));
   Tensor exponent =
-      (apply<arith::ShRUIOp>(bits, mantissaBits) & 0x7FF) - exponentOfHalf;
-  Tensor mantissa = bitcast(bits - apply<arith::ShLIOp>(exponent, mantissaBits),
-                            DType::Float64);
+      (apply<arith::ShRUIOp>(bits, mantissaBits) & (isDouble ? 0x7FF : 0xFF)) -
+      exponentOfHalf;
+  Tensor mantissa =
+      bitcast(bits - apply<arith::ShLIOp>(exponent, mantissaBits), x.dtype);
   exponent = where(isDenormal, exponent - 64, exponent);
   Tensor isOrdinary = (size > 0) & (size < INFINITY);
   return List{convert(where(isOrdinary, mantissa, x), op.self().dtype),
