@@ -22,6 +22,7 @@ _METHOD = f"""
 - Linalg is printed, parsed again, and compiled to native code. StableHLO is printed, verified by
   jaxlib and run by XLA. TOSA is validated, printed, parsed again and compiled to native code, with
   static sizes and no narrowing.
+- Hexagon is v73 under QEMU, which computes each lane of a float vector as an IEEE scalar.
 - A sample that plain `torch.export.export` rejects is left out. An entry is *not exported* if that
   leaves none. *Refused* means a `CompileError`; any other error, signal or time-out is a *crash*.
 - Results, and inputs after the call, must have eager's structure, dtypes, shapes and values.

@@ -2,6 +2,8 @@
 
 import dataclasses
 import importlib
+import os
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -22,8 +24,11 @@ class Route:
     """Runs once, before any process is forked, so it must start no thread."""
 
 
-def _compile(program: ImportedProgram, module: Module | None = None) -> Executable:
-    return Executable(module or program.module, "cpu", 1, ModelConvention(program), program.buffers)
+def _compile(
+    program: ImportedProgram, module: Module | None = None, target: str = "cpu"
+) -> Executable:
+    module = module or program.module
+    return Executable(module, target, 1, ModelConvention(program), program.buffers)
 
 
 def _through_text(program: ImportedProgram, output: str) -> Executable:
@@ -38,11 +43,19 @@ def _through_xla(program: ImportedProgram) -> Callable[..., Any]:
     return XlaExecutable(text, ModelConvention(program), program.buffers)
 
 
+def _choose_emulator() -> None:
+    os.environ.pop("ANDROID_SERIAL", None)
+    warnings.filterwarnings("ignore", "QEMU has no HVX floats")
+
+
 ROUTES = {
     "native": Route("Native", _compile, dtypes=("f32", "i64", "bool", "bf16")),
     "linalg": Route("Linalg", lambda program: _through_text(program, "linalg-on-tensors")),
     "tosa": Route("TOSA", lambda program: _through_text(program, "tosa"), has_dynamic_sizes=False),
     "stablehlo": Route(
         "StableHLO", _through_xla, prepare=lambda: importlib.import_module("linstock.xla")
+    ),
+    "hexagon": Route(
+        "Hexagon", lambda program: _compile(program, target="hexagon-v73"), prepare=_choose_emulator
     ),
 }

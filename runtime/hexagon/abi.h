@@ -2,7 +2,8 @@
  *
  * Each thread has a `linstock_call` of its own, which is the start of a
  * `linstock_hexagon_call`. Kernels load and store whole vectors, so every
- * buffer has a margin on both sides, which may be read and is never changed.
+ * buffer, arguments included, is aligned and has a margin on both sides. That
+ * may be read, and is never changed.
  */
 
 #ifndef LINSTOCK_RUNTIME_HEXAGON_ABI_H

@@ -102,7 +102,7 @@ void Staging::emit(FunctionEmitter &function, Substitution at,
                    const Range &rows, const Range &laneTiles,
                    function_ref<void()> body) const {
   ImplicitLocOpBuilder &builder = function.builder;
-  for (auto [symbols, range] :
+  for (const auto &[symbols, range] :
        {std::pair(rowSymbols, rows), {laneTileSymbols, laneTiles}}) {
     at.set(symbols.begin, range.begin);
     at.set(symbols.end, range.end);

@@ -12,7 +12,6 @@ from linstock._importer import locations, syntax
 from linstock._module import Module
 
 _MOST_INLINE_ELEMENTS = 16
-_ZERO_POINTS = (torch.int32, torch.int64)
 
 
 class Value(NamedTuple):
@@ -153,7 +152,8 @@ class Writer:
     def _data(self, name: str, tensor: torch.Tensor) -> str:
         tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
         # A quantised product needs to see that its weights' zero points are all 0.
-        if tensor.dim() == 1 and tensor.dtype in _ZERO_POINTS and tensor.unique().tolist() == [0]:
+        may_be_zero_points = tensor.dim() == 1 and tensor.dtype in (torch.int32, torch.int64)
+        if may_be_zero_points and tensor.numel() and not tensor.any():
             return "dense<0>"
         if tensor.numel() > _MOST_INLINE_ELEMENTS:
             key = re.sub(r"^(?![A-Za-z_])|[^\w.]", "_", name, flags=re.ASCII)
