@@ -10,12 +10,12 @@ from pathlib import Path
 
 from benchmarks.results import Limits, Setting
 from benchmarks.timing import wait_until_idle
-from linstock import _native
+from linstock import _runtime
 
 
 def measure_limits(threads: int) -> Limits:
     wait_until_idle()
-    gflops, gigabytes_per_second = _native.measure_limits(threads)
+    gflops, gigabytes_per_second = _runtime.measure_limits(threads)
     return Limits(gflops=gflops, gigabytes_per_second=gigabytes_per_second)
 
 

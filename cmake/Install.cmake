@@ -2,7 +2,7 @@
 
 set_target_properties(Linstock _native linstock-opt PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
-install(TARGETS Linstock _native LIBRARY DESTINATION linstock)
+install(TARGETS Linstock _native _runtime LIBRARY DESTINATION linstock)
 
 if(SKBUILD)
   # Installers put scripts in PREFIX/bin, and packages in one of these folders.

@@ -12,8 +12,11 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
 )
 target_link_libraries(_native PRIVATE Linstock LinstockRuntime)
 
-# A checkout is imported in place, so the module goes beside its package.
+nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS native/RuntimeModule.cpp)
+target_link_libraries(_runtime PRIVATE LinstockRuntime)
+
+# A checkout is imported in place, so the modules go in their package.
 if(NOT SKBUILD)
-  set_target_properties(_native PROPERTIES
+  set_target_properties(_native _runtime PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/linstock)
 endif()

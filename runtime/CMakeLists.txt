@@ -1,5 +1,24 @@
+# This needs only a C++20 compiler. Each bundle carries a copy of it, for add_subdirectory.
+
+enable_language(CXX)
 find_package(Threads REQUIRED)
 
-add_library(LinstockRuntime STATIC Call.cpp Executable.cpp Limits.cpp Memory.cpp Team.cpp Workers.cpp)
+add_library(LinstockRuntime STATIC
+  Bundle.cpp
+  CApi.cpp
+  Call.cpp
+  Executable.cpp
+  Json.cpp
+  Limits.cpp
+  MappedFile.cpp
+  Memory.cpp
+  Processor.cpp
+  Team.cpp
+  Workers.cpp
+)
+add_library(Linstock::Runtime ALIAS LinstockRuntime)
+set_target_properties(LinstockRuntime PROPERTIES
+  CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON POSITION_INDEPENDENT_CODE ON)
+target_include_directories(LinstockRuntime PUBLIC . ..)
 target_compile_options(LinstockRuntime PRIVATE -O2 -ffp-contract=fast)
 target_link_libraries(LinstockRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

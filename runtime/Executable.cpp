@@ -31,13 +31,19 @@ private:
 void Executable::Close::operator()(void *library) const { dlclose(library); }
 
 Executable::Executable(const std::string &path, Signature signature,
-                       std::span<const void *const> constants, int threads)
+                       const void *packed, int threads)
     : signature(std::move(signature)), threads(threads),
       library(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)),
-      entry(find(LINSTOCK_RUN)) {
-  if (!weights.reserve(this->signature.weightBytes))
+      entry(find(LINSTOCK_RUN)), weights(packed) {}
+
+Executable::Executable(const std::string &path, Signature signature,
+                       std::span<const void *const> constants, int threads)
+    : Executable(path, std::move(signature), static_cast<const void *>(nullptr),
+                 threads) {
+  weights = ownWeights.reserve(this->signature.weightBytes);
+  if (!weights)
     throw Error(LINSTOCK_MEMORY_ERROR, "not enough memory for the weights");
-  std::vector<linstock_slot> slots{{.pointer = weights.data()}};
+  std::vector<linstock_slot> slots{{.pointer = ownWeights.data()}};
   for (const void *constant : constants)
     slots.push_back({.pointer = const_cast<void *>(constant)});
   Call(this->signature, threads).run(find(LINSTOCK_PREPARE), slots.data());
@@ -97,7 +103,7 @@ std::vector<Result> Executable::run(std::span<const Argument> arguments,
   check(arguments);
   std::vector<linstock_slot> slots;
   slots.reserve(2 * arguments.size() + 1);
-  slots.push_back({.pointer = weights.data()});
+  slots.push_back({.pointer = const_cast<void *>(weights)});
   for (size_t i = 0; i < arguments.size(); ++i) {
     slots.push_back({.pointer = arguments[i].data});
     for (size_t dim = 0; dim < arguments[i].shape.size(); ++dim)

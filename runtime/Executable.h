@@ -25,6 +25,9 @@ public:
   /// Keeps no reference to the file at `path`, nor to the `constants`.
   Executable(const std::string &path, Signature signature,
              std::span<const void *const> constants, int threads);
+  /// Takes weights that are packed already, and that must outlive it.
+  Executable(const std::string &path, Signature signature, const void *packed,
+             int threads);
   ~Executable();
 
   /// An argument that is written must overlap no other.
@@ -34,7 +37,7 @@ public:
   /// What `run` does first. Code that runs elsewhere needs this, and the
   /// weights.
   void check(std::span<const Argument> arguments) const;
-  const void *getWeights() const { return weights.data(); }
+  const void *getWeights() const { return weights; }
 
   const Signature &getSignature() const { return signature; }
   /// For a library whose slots the signature does not describe.
@@ -54,7 +57,8 @@ private:
   int threads;
   std::unique_ptr<void, Close> library;
   linstock_function *entry;
-  Block weights;
+  Block ownWeights;
+  const void *weights;
   /// Calls that have ended, kept for their arenas. Taken and put back without a
   /// lock, which a fork could leave held.
   std::array<std::atomic<Call *>, 16> idle = {};

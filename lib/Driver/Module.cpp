@@ -7,6 +7,7 @@
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassRegistry.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::linstock {
 
@@ -48,6 +49,11 @@ llvm::Expected<Module> Module::parse(StringRef text, Resources resources) {
 
 llvm::Expected<Module> Module::load(StringRef path) {
   return read([&](const ParserConfig &config) {
+    // Some editors start a file with a byte-order mark, which MLIR rejects.
+    auto file = llvm::MemoryBuffer::getFile(path);
+    if (StringRef text = file ? (*file)->getBuffer() : "";
+        text.consume_front("\xEF\xBB\xBF"))
+      return parseSourceString<ModuleOp>(text, config, path);
     return parseSourceFile<ModuleOp>(path, config);
   });
 }

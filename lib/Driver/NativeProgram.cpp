@@ -218,8 +218,10 @@ llvm::Expected<std::string> NativeProgram::emit(cpu::Output output) const {
 }
 
 llvm::Expected<std::string> NativeProgram::link() const {
-  if (!target.isHexagon())
-    return linkLibrary(tiles, targetName, target);
+  return linkLibrary(tiles, targetName, target);
+}
+
+llvm::Expected<std::string> NativeProgram::linkPacker() const {
   llvm::Expected<Target> host = Target::lookup("cpu");
   if (!host)
     return host.takeError();

@@ -26,9 +26,10 @@ public:
   bool hasFloats() const;
 
   llvm::Expected<std::string> emit(cpu::Output output) const;
-  /// The bytes of a shared library with the C ABI. Hexagon's weights are packed
-  /// on the host, so its library is for the host, and does only that.
+  /// For a CPU: the bytes of a shared library with the C ABI.
   llvm::Expected<std::string> link() const;
+  /// The same for the host, whatever the target, to pack weights and no more.
+  llvm::Expected<std::string> linkPacker() const;
   /// For Hexagon: the bytes of an executable for qemu-user.
   llvm::Expected<std::string> linkForEmulator() const;
   /// What `linstock_prepare` is to be given.

@@ -9,10 +9,20 @@ if TYPE_CHECKING:
     from linstock import fx, torchscript
     from linstock import triton as triton
     from linstock import xla as xla
+    from linstock._bundle.loaded import load
     from linstock._executable import Executable, compile
     from linstock._module import Module, OutputType
 
-__all__ = ["CompileError", "Executable", "Module", "OutputType", "compile", "fx", "torchscript"]
+__all__ = [
+    "CompileError",
+    "Executable",
+    "Module",
+    "OutputType",
+    "compile",
+    "fx",
+    "load",
+    "torchscript",
+]
 
 
 def __getattr__(name: str) -> Any:
@@ -21,6 +31,8 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f"linstock.{name}")
     if name in ("Executable", "compile"):
         return getattr(importlib.import_module("linstock._executable"), name)
+    if name == "load":
+        return importlib.import_module("linstock._bundle.loaded").load
     # This loads MLIR, which Triton's search for back ends must not do.
     if name in ("Module", "OutputType"):
         return getattr(importlib.import_module("linstock._module"), name)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 import torch
 
+from linstock._bundle import structure
+
 if TYPE_CHECKING:
     from linstock._importer import ImportedProgram, Leaf
 
@@ -17,6 +19,9 @@ class Convention(Protocol):
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]: ...
 
     def unflatten(self, results: list[Any]) -> Any: ...
+
+    def describe(self) -> dict[str, Any] | None:
+        """For a bundle's manifest."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +42,9 @@ class FunctionConvention:
 
     def unflatten(self, results: list[Any]) -> Any:
         return results[0] if len(results) == 1 else tuple(results)
+
+    def describe(self) -> None:
+        return None
 
 
 class ModelConvention:
@@ -101,6 +109,12 @@ class ModelConvention:
                 for leaf in self._outputs
             ]
         return results[0] if self._returns_leaf else self._output_spec.unflatten(results)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "arguments": structure.describe(self._input_spec, iter(self._inputs)),
+            "results": structure.describe(self._output_spec, iter(self._outputs)),
+        }
 
 
 def _check_layout(leaf: Leaf, value: Any) -> None:

@@ -5,20 +5,21 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from linstock import _native
+from linstock import _native, _runtime
+from linstock._bundle.writer import write_bundle
 from linstock._caller import Caller
 from linstock._convention import Convention, ModelConvention
 from linstock._hexagon import HVX_THREADS, Device, Runner
 from linstock._importer import Source, import_program
 from linstock._module import Module
-from linstock._profile import Profile, measure_limits, summarize
+from linstock._profile import PROFILED_CALLS, Profile, measure_limits, summarize
 from linstock._tensors import as_capsule, as_tensor, from_capsule
 
-_PROFILED_CALLS = 9
 _PHASES = ("torch", "core", "linalg-on-tensors", "llvm", "asm")
 
 
@@ -66,8 +67,13 @@ class Executable(Caller):
         self._text = module._native.print(weights=False, locations=True)
         program = self._build(module)
         self._signature = program.signature
-        self._code = program.load(threads) if program.runs_on_host else None
-        self._hexagon = Runner(program, threads, program.load(1)) if program.is_hexagon else None
+        self._runs_here = program.runs_on_host
+        self._library = None if program.is_hexagon else program.library()
+        # For another machine, this code only packs the weights.
+        self._code = program.load(self._library if self._runs_here else None, threads)
+        self._hexagon = Runner(program, threads, self._code) if program.is_hexagon else None
+        self._architecture = program.architecture
+        self._features = program.select_features(_runtime.optional_features(self._architecture))
         super().__init__(self._signature.arguments, convention, state)
 
     def __repr__(self) -> str:
@@ -98,19 +104,52 @@ class Executable(Caller):
         if self._hexagon:
             if not isinstance(self._hexagon.machine, Device):
                 raise RuntimeError("an emulator has no timing: name a device in ANDROID_SERIAL")
-            launches = [self._hexagon.call(tensors).launches for _ in range(_PROFILED_CALLS)]
+            launches = [self._hexagon.call(tensors).launches for _ in range(PROFILED_CALLS)]
             kernels = summarize(launches, self._signature.sites, (math.inf, math.inf))
             return Profile(kernels, self._signature.weight_bytes, 0)
         code, capsules = self._loaded(), list(map(as_capsule, tensors))
-        calls = [code.profile(capsules) for _ in range(_PROFILED_CALLS)]
+        calls = [code.profile(capsules) for _ in range(PROFILED_CALLS)]
         kernels = summarize(calls, self._signature.sites, measure_limits(self._threads))
         return Profile(kernels, self._signature.weight_bytes, code.arena_bytes)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes a bundle, which `linstock.load` and the C API run with no PyTorch or LLVM.
+
+        It holds the state as it is now. A save that fails leaves an earlier bundle there whole.
+        """
+        if self._library is None:
+            raise ValueError(f"a bundle is for a CPU, and this is compiled for {self._target}")
+        signature = self._signature
+        inputs = len(signature.arguments) - len(self._state) - self._draws
+        roles = ["input"] * inputs + ["buffer"] * len(self._state) + ["seed"] * self._draws
+        fields = {
+            "target": {
+                "name": self._target,
+                "architecture": self._architecture,
+                "features": self._features,
+            },
+            "weight_bytes": signature.weight_bytes,
+            "signature": {
+                "arguments": list(map(_describe, signature.arguments, roles)),
+                "results": [_describe(spec, "output") for spec in signature.results],
+                "is_parallel": signature.is_parallel,
+                "sites": [{"kernel": site.kernel, "lines": site.lines} for site in signature.sites],
+            },
+            "python": self._convention.describe(),
+        }
+        with self._state_lock:
+            state = [x.reshape(-1).view(torch.uint8).numpy().tobytes() for x in self._state]
+        tensors = {
+            "weights": self._code.weights(),
+            **{f"state.{i}": x for i, x in enumerate(state)},
+        }
+        write_bundle(Path(folder), fields, self._library, tensors)
 
     def _build(self, module: Module) -> _native.Program:
         return _native.Program.build(module._lowered("linalg-on-tensors")._native, self._target)
 
     def _loaded(self) -> _native.Executable:
-        if self._code is None:
+        if not self._runs_here:
             raise RuntimeError(f"this machine can't run code that is compiled for {self._target}")
         return self._code
 
@@ -118,3 +157,8 @@ class Executable(Caller):
         if self._hexagon:
             return self._hexagon.call(tensors).results
         return list(map(from_capsule, self._loaded().run(list(map(as_capsule, tensors)))))
+
+
+def _describe(spec: _native.TensorSpec, role: str) -> dict[str, Any]:
+    keys = ("name", "dtype", "element_bytes", "shape", "is_written")
+    return {"role": role, **{key: getattr(spec, key) for key in keys}}

@@ -34,6 +34,7 @@ class Signature:
     results: list[TensorSpec]
     weight_bytes: int
     sites: list[Site]
+    is_parallel: bool
 
 class Timing:
     site: int
@@ -45,6 +46,7 @@ class Program:
     signature: Signature
     runs_on_host: bool
     is_hexagon: bool
+    architecture: str
     cpu: str
     scratchpad_bytes: int
     has_floats: bool
@@ -56,7 +58,8 @@ class Program:
     def object(self) -> bytes: ...
     def emulated(self) -> bytes: ...
     def constants(self) -> list[bytes]: ...
-    def load(self, threads: int) -> Executable: ...
+    def select_features(self, names: Sequence[str]) -> list[str]: ...
+    def load(self, library: bytes | None, threads: int) -> Executable: ...
 
 class Executable:
     arena_bytes: int
@@ -66,7 +69,6 @@ class Executable:
     def profile(self, capsules: list[object]) -> list[Timing]: ...
 
 def device_runtime() -> dict[str, bytes]: ...
-def measure_limits(threads: int) -> tuple[float, float]: ...
 
 class TritonKernel:
     def __init__(self, library: bytes, program_bytes: int) -> None: ...

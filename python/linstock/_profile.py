@@ -7,9 +7,29 @@ import functools
 import statistics
 from collections.abc import Sequence
 from pathlib import PurePath
+from typing import Protocol
 
-from linstock import _native
-from linstock._hexagon import Launch
+from linstock import _runtime
+
+PROFILED_CALLS = 9
+
+
+class Timing(Protocol):
+    @property
+    def site(self) -> int: ...
+    @property
+    def flops(self) -> int: ...
+    @property
+    def bytes(self) -> int: ...
+    @property
+    def seconds(self) -> float: ...
+
+
+class Site(Protocol):
+    @property
+    def kernel(self) -> str: ...
+    @property
+    def lines(self) -> Sequence[str]: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,12 +71,12 @@ class Profile:
         return "\n".join([*rows, f"{'total':<24}{self.seconds * 1e3:9.3f}  {memory}"])
 
 
-measure_limits = functools.cache(_native.measure_limits)
+measure_limits = functools.cache(_runtime.measure_limits)
 
 
 def summarize(
-    calls: Sequence[Sequence[_native.Timing | Launch]],
-    sites: Sequence[_native.Site],
+    calls: Sequence[Sequence[Timing]],
+    sites: Sequence[Site],
     limits: tuple[float, float],
 ) -> tuple[KernelProfile, ...]:
     """Takes each launch's median time over several calls."""

@@ -1,12 +1,13 @@
 #include "Bindings.h"
+#include "Errors.h"
 #include "Tensors.h"
 
 #include "Driver/NativeProgram.h"
 #include "Support/TemporaryFile.h"
 #include "Target/Hexagon/HexagonBackend.h"
-#include "runtime/Limits.h"
 #include "runtime/Workers.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
@@ -15,26 +16,16 @@ namespace nb = nanobind;
 
 namespace mlir::linstock {
 
-static void translateError(const std::exception_ptr &thrown, void *) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const runtime::Error &error) {
-    PyErr_SetString(error.status == LINSTOCK_VALUE_ERROR    ? PyExc_ValueError
-                    : error.status == LINSTOCK_INDEX_ERROR  ? PyExc_IndexError
-                    : error.status == LINSTOCK_MEMORY_ERROR ? PyExc_MemoryError
-                    : error.status == LINSTOCK_TYPE_ERROR ? PyExc_TypeError
-                                                          : PyExc_RuntimeError,
-                    error.what());
-  }
-}
-
-static std::unique_ptr<runtime::Executable> load(NativeProgram &program,
-                                                 int threads) {
+/// Without a `code` to run, the executable only packs its weights.
+static std::unique_ptr<runtime::Executable>
+load(NativeProgram &program, const std::optional<nb::bytes> &code,
+     int threads) {
   std::vector<const void *> constants;
   for (ArrayRef<char> data : valueOrRaise(program.getConstants()))
     constants.push_back(data.data());
   TemporaryFile library;
-  raiseIfFailed(library.create(valueOrRaise(program.link())));
+  raiseIfFailed(code ? library.create({code->c_str(), code->size()})
+                     : library.create(valueOrRaise(program.linkPacker())));
   runtime::shareOpenMPThreads();
   return std::make_unique<runtime::Executable>(
       library.path().str(), program.getSignature(), constants, threads);
@@ -70,13 +61,6 @@ void bindExecutable(nb::module_ &m) {
   using namespace runtime;
   nb::register_exception_translator(translateError);
 
-  m.def("measure_limits", [](int threads) {
-    shareOpenMPThreads();
-    Limits limits = measureLimits(threads);
-    return nb::make_tuple(limits.flopsPerSecond / 1e9,
-                          limits.bytesPerSecond / 1e9);
-  });
-
   m.def("device_runtime", [] {
     nb::dict files;
     for (auto [name, contents] : hexagon::getDeviceRuntime())
@@ -106,7 +90,8 @@ void bindExecutable(nb::module_ &m) {
       .def_ro("arguments", &Signature::arguments)
       .def_ro("results", &Signature::results)
       .def_ro("weight_bytes", &Signature::weightBytes)
-      .def_ro("sites", &Signature::sites);
+      .def_ro("sites", &Signature::sites)
+      .def_ro("is_parallel", &Signature::isParallel);
   nb::class_<Timing>(m, "Timing")
       .def_ro("site", &Timing::site)
       .def_ro("flops", &Timing::flops)
@@ -127,6 +112,11 @@ void bindExecutable(nb::module_ &m) {
                    nb::rv_policy::copy)
       .def_prop_ro("runs_on_host", ofTarget(&Target::runsOnHost))
       .def_prop_ro("is_hexagon", ofTarget(&Target::isHexagon))
+      .def_prop_ro(
+          "architecture",
+          [](const NativeProgram &self) {
+            return StringRef(self.getTarget().triple).split('-').first.str();
+          })
       .def_prop_ro("cpu", ofTarget(&Target::cpu))
       .def_prop_ro("scratchpad_bytes", ofTarget(&Target::scratchpadBytes))
       .def_prop_ro("has_floats", &NativeProgram::hasFloats)
@@ -157,7 +147,12 @@ void bindExecutable(nb::module_ &m) {
                list.append(nb::bytes(data.data(), data.size()));
              return list;
            })
-      .def("load", load);
+      .def(
+          "select_features",
+          [](const NativeProgram &self, const std::vector<std::string> &names) {
+            return valueOrRaise(cpu::selectFeatures(self.getTarget(), names));
+          })
+      .def("load", load, nb::arg().none(), nb::arg());
 
   nb::class_<Executable>(m, "Executable")
       .def_prop_ro("arena_bytes", &Executable::arenaBytes)

@@ -7,6 +7,7 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/Program.h"
@@ -32,6 +33,19 @@ createMachine(const Target &target) {
   return std::unique_ptr<llvm::TargetMachine>(
       found->createTargetMachine(triple, target.cpu, target.features,
                                  llvm::TargetOptions(), llvm::Reloc::PIC_));
+}
+
+llvm::Expected<std::vector<std::string>>
+selectFeatures(const Target &target, ArrayRef<std::string> names) {
+  auto machine = createMachine(target);
+  if (!machine)
+    return machine.takeError();
+  std::vector<std::string> selected;
+  for (const auto &feature :
+       (*machine)->getMCSubtargetInfo()->getEnabledProcessorFeatures())
+    if (llvm::is_contained(names, feature.Key))
+      selected.emplace_back(feature.Key);
+  return selected;
 }
 
 llvm::Error tidy(llvm::Module &, RunPasses run) {

@@ -24,6 +24,10 @@ llvm::Error tidy(llvm::Module &module, RunPasses run);
 llvm::Expected<std::string> emit(ModuleOp module, const Target &target,
                                  Output output, Optimize optimize = tidy);
 
+/// Those of LLVM's features with these names that the target's code may use.
+llvm::Expected<std::vector<std::string>>
+selectFeatures(const Target &target, ArrayRef<std::string> names);
+
 /// Links objects, and returns the bytes of what that makes. A shared library
 /// imports nothing but functions of libc and libm.
 llvm::Expected<std::string> link(ArrayRef<StringRef> objects,

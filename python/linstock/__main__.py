@@ -1,0 +1,7 @@
+"""`python -m linstock`."""
+
+import sys
+
+from linstock._cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Saved executables. Nothing here imports PyTorch or the compiler."""

@@ -1,0 +1,100 @@
+"""How a model's Python arguments and results are nested, as JSON that needs no class of theirs.
+
+A node has a "kind". A "tensor" and a "scalar" are leaves. A "constant" has its "repr". A "tuple"
+and a "list" have "items", and a "dict" and a "namedtuple" have "keys" too.
+"""
+
+from __future__ import annotations
+
+import ast
+import collections
+import functools
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from torch.utils._pytree import TreeSpec
+
+    from linstock._importer import Leaf
+
+Node: TypeAlias = dict[str, Any]
+
+
+class Fields(dict[Any, Any]):
+    """Stands for a dictionary, or for a class of results such as Hugging Face's."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+def describe(spec: TreeSpec, leaves: Iterator[Leaf]) -> Node:
+    if spec.is_leaf():
+        return _describe_leaf(next(leaves))
+    items = [describe(child, leaves) for child in spec.children()]
+    if spec.type in (tuple, list):
+        return {"kind": spec.type.__name__, "items": items}
+    context = spec.context
+    if isinstance(context, type) or issubclass(spec.type, tuple):
+        owner: Any = context if isinstance(context, type) else spec.type
+        return {"kind": "namedtuple", "keys": list(owner.__match_args__), "items": items}
+    # A dataclass gives the names of its fields, and then of those that are None.
+    keys = context[0] if context and isinstance(context[0], list) else context
+    if not isinstance(keys, list) or [type(k) in (str, int) for k in keys] != [True] * len(items):
+        raise ValueError(f"a bundle can't hold a {spec.type.__name__}: use tuples or dictionaries")
+    return {"kind": "dict", "keys": keys, "items": items}
+
+
+def _describe_leaf(leaf: Leaf) -> Node:
+    if leaf.layout:
+        raise ValueError(f"a bundle can't take {leaf.name!r}, whose strides as_strided depends on")
+    if leaf.kind != "constant":
+        return {"kind": leaf.kind}
+    if type(leaf.value) not in (type(None), bool, int, float, str):
+        raise ValueError(f"a bundle can't hold the constant {leaf.value!r}")
+    return {"kind": "constant", "repr": repr(leaf.value)}
+
+
+def flatten(node: Node, value: Any, name: str) -> Iterator[Any]:
+    """The tensors and scalars of `value`, which is called `name`."""
+    kind = node["kind"]
+    if kind in ("tensor", "scalar"):
+        yield value
+    elif kind == "constant":
+        if repr(value) != node["repr"]:
+            raise ValueError(f"{name}: compiled for the value {node['repr']}, got {value!r}")
+    elif kind == "dict":
+        given = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
+        absent = {key for key in given if given[key] is None and given is not value}
+        if given.keys() - absent != set(node["keys"]):
+            raise TypeError(f"{name}: expected the keys {node['keys']}, got {list(given)}")
+        for key, item in zip(node["keys"], node["items"], strict=True):
+            yield from flatten(item, given[key], f"{name}[{key!r}]")
+    elif not isinstance(value, tuple | list) or len(value) != len(node["items"]):
+        raise TypeError(f"{name}: expected {len(node['items'])} items")
+    else:
+        for position, item in enumerate(node["items"]):
+            yield from flatten(item, value[position], f"{name}[{position}]")
+
+
+def unflatten(node: Node, tensors: Iterator[Any]) -> Any:
+    items = [unflatten(item, tensors) for item in node.get("items", ())]
+    match node["kind"]:
+        case "tensor":
+            return next(tensors)
+        case "scalar":
+            return next(tensors).item()
+        case "constant":
+            text = node["repr"]
+            return float(text) if text in ("nan", "inf", "-inf") else ast.literal_eval(text)
+        case "dict":
+            return Fields(zip(node["keys"], items, strict=True))
+        case "namedtuple":
+            return _named_tuple(*node["keys"])(*items)
+    return tuple(items) if node["kind"] == "tuple" else items
+
+
+@functools.cache
+def _named_tuple(*fields: str) -> Any:
+    return collections.namedtuple("Result", fields, rename=True)

@@ -1,0 +1,109 @@
+"""Writes a bundle's folder.
+
+The library and the weights are named after their contents, and the manifest is replaced last. So
+whenever a save is cut short, the manifest that is there names files that are whole.
+"""
+
+import contextlib
+import fcntl
+import json
+import os
+import re
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+FORMAT_VERSION = 1
+_PAGE_BYTES = 4096
+_RUNTIME = Path(__file__).with_name("runtime")
+_OURS = re.compile(r"model-[0-9a-f]{8}\.so|weights-[0-9a-f]{8}\.safetensors|\..*\.partial")
+
+
+def write_bundle(
+    folder: Path, fields: Mapping[str, Any], library: bytes, tensors: Mapping[str, bytes]
+) -> None:
+    """`fields` go in the manifest. `tensors` start with the packed weights."""
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "library": f"model-{zlib.crc32(library):08x}.so",
+        "library_crc32": zlib.crc32(library),
+        **fields,
+    }
+    checksum = zlib.crc32(_encode(manifest))
+    for data in tensors.values():
+        checksum = zlib.crc32(data, checksum)
+    manifest["weights"] = f"weights-{checksum:08x}.safetensors"
+    text = _encode(manifest)
+
+    files: dict[str, Sequence[bytes]] = {
+        manifest["weights"]: [_header(tensors, zlib.crc32(text)), *tensors.values()],
+        manifest["library"]: [library],
+        "linstock.h": [(_RUNTIME / "linstock.h").read_bytes()],
+        **{
+            f"runtime/{source.name}": [source.read_bytes()]
+            for source in sorted(_RUNTIME.iterdir())
+            if source.is_file() and source.name != "linstock.h"
+        },
+        "manifest.json": [text],
+    }
+    _refuse_foreign(folder)
+    (folder / "runtime").mkdir(parents=True, exist_ok=True)
+    with _locked(folder) as directory:
+        _replace_all(folder, files, directory)
+        for stale in folder.iterdir():
+            if _OURS.fullmatch(stale.name) and stale.name not in files:
+                stale.unlink()
+
+
+def _encode(manifest: Mapping[str, Any]) -> bytes:
+    return json.dumps(manifest, indent=1, ensure_ascii=False).encode(errors="replace")
+
+
+def _header(tensors: Mapping[str, bytes], manifest_crc32: int) -> bytes:
+    """That of a safetensors file, padded so that the data can be used where it is mapped."""
+    entries: dict[str, Any] = {"__metadata__": {"manifest_crc32": str(manifest_crc32)}}
+    end = 0
+    for name, data in tensors.items():
+        begin, end = end, end + len(data)
+        entries[name] = {"dtype": "U8", "shape": [len(data)], "data_offsets": [begin, end]}
+    text = json.dumps(entries).encode()
+    text += b" " * (-(len(text) + 8) % _PAGE_BYTES)
+    return len(text).to_bytes(8, "little") + text
+
+
+def _refuse_foreign(folder: Path) -> None:
+    """Many tools write a file of this name."""
+    manifest = folder / "manifest.json"
+    if manifest.exists() and not (folder / "linstock.h").exists():
+        raise FileExistsError(f"{str(manifest)!r} is not a bundle's: save to another folder")
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[int]:
+    """Two saves at once would each remove the other's files."""
+    directory = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(directory, fcntl.LOCK_EX)
+        yield directory
+    finally:
+        os.close(directory)
+
+
+def _replace_all(folder: Path, files: Mapping[str, Sequence[bytes]], directory: int) -> None:
+    """Renames nothing until all is written, and the last file only once the rest are in place."""
+    partial = {name: folder / f".{Path(name).name}.partial" for name in files}
+    try:
+        for name, parts in files.items():
+            with partial[name].open("wb") as file:
+                file.writelines(parts)
+                file.flush()
+                os.fsync(file.fileno())
+        *first, last = files
+        for names in (first, [last]):
+            for name in names:
+                partial[name].replace(folder / name)
+            os.fsync(directory)
+    finally:
+        for path in partial.values():
+            path.unlink(missing_ok=True)

@@ -1,0 +1,42 @@
+"""`linstock doctor`."""
+
+import importlib.metadata
+import platform
+import shutil
+
+from linstock._errors import CompileError
+
+_PACKAGES = {"linstock": "", "torch": "", "numpy": "", "triton": "triton", "jax": "xla"}
+_TARGETS = ("cpu", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64")
+_HEXAGON_TARGETS = ("hexagon-v73", "hexagon-v75", "hexagon-v79")
+_PROBE = "func.func @main(%x: tensor<4xi32>) -> tensor<4xi32> { return %x : tensor<4xi32> }"
+
+
+def report() -> None:
+    print(f"{'python':<14}{platform.python_version()} on {platform.machine()}")
+    for package, extra in _PACKAGES.items():
+        try:
+            found = importlib.metadata.version(package)
+        except importlib.metadata.PackageNotFoundError:
+            found = f"missing: pip install {f'linstock[{extra}]' if extra else package}"
+        print(f"{package:<14}{found}")
+    print()
+    for target in (*_TARGETS, *_HEXAGON_TARGETS):
+        print(f"{target:<14}{_try(target)}")
+
+
+def _try(target: str) -> str:
+    try:
+        from linstock import _native
+
+        program = _native.Program.build(_native.Module.parse(_PROBE, {}), target)
+        program.object() if program.is_hexagon else program.library()
+    except (ImportError, CompileError) as error:
+        return f"can't be built: {error}"
+    if program.runs_on_host:
+        return "builds, and runs here"
+    if not program.is_hexagon:
+        return "builds; run its bundles on such a machine"
+    if shutil.which("qemu-hexagon"):
+        return "builds, and runs here under QEMU"
+    return "builds; install qemu-user to run it here"

@@ -1,0 +1,27 @@
+#ifndef LINSTOCK_PYTHON_NATIVE_ERRORS_H
+#define LINSTOCK_PYTHON_NATIVE_ERRORS_H
+
+#include "runtime/Call.h"
+
+#include <nanobind/nanobind.h>
+
+namespace linstock::runtime {
+
+/// Raises the exception that PyTorch would for an `Error`.
+inline void translateError(const std::exception_ptr &thrown, void *) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error &error) {
+    // A path in it need not be UTF-8, and formatting allows for that.
+    PyErr_Format(error.status == LINSTOCK_VALUE_ERROR    ? PyExc_ValueError
+                 : error.status == LINSTOCK_INDEX_ERROR  ? PyExc_IndexError
+                 : error.status == LINSTOCK_MEMORY_ERROR ? PyExc_MemoryError
+                 : error.status == LINSTOCK_TYPE_ERROR   ? PyExc_TypeError
+                                                         : PyExc_RuntimeError,
+                 "%s", error.what());
+  }
+}
+
+} // namespace linstock::runtime
+
+#endif // LINSTOCK_PYTHON_NATIVE_ERRORS_H

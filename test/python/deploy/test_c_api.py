@@ -1,0 +1,61 @@
+"""The example in C, built from a bundle alone."""
+
+import re
+import runpy
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+
+import linstock
+from emulation.emulator import ARM
+
+EXAMPLE = Path(__file__).resolve().parents[3] / "examples/deploy"
+
+
+def build(bundle, folder, *options):
+    compilers = ["-DCMAKE_C_COMPILER=clang-22", "-DCMAKE_CXX_COMPILER=clang++-22"]
+    configure = ["cmake", "-GNinja", "-S", EXAMPLE, "-B", folder, f"-DBUNDLE={bundle}"]
+    subprocess.run([*configure, *compilers, *options], check=True)
+    subprocess.run(["cmake", "--build", folder], check=True)
+    return folder / "classify"
+
+
+def classify(command, bundle, image):
+    image.numpy().tofile(file := bundle.with_name("image.bin"))
+    return subprocess.run([*command, bundle, file], capture_output=True, text=True, env={})
+
+
+def assert_classifies(process, scores):
+    assert process.returncode == 0, process.stderr
+    best, score = re.fullmatch(r"class (\d+), score (\S+)\n", process.stdout).groups()
+    assert int(best) == scores.argmax()
+    assert float(score) == pytest.approx(scores.max().item(), abs=2e-4 * scores.abs().max().item())
+
+
+@torch.no_grad()
+def test_pretrained_resnet18(tmp_path):
+    bundle, image = tmp_path / "resnet 18", torch.randn(1, 3, 224, 224)
+    model = runpy.run_path(str(EXAMPLE / "save_resnet18.py"))["save"](bundle)
+    program = build(bundle, tmp_path / "build")
+    assert_classifies(classify([program], bundle, image), model(image))
+    libraries = subprocess.run(["ldd", program], capture_output=True, text=True, check=True).stdout
+    assert not re.search("torch|LLVM|MLIR|python", libraries)
+
+    linstock.compile(torch.neg, (image,), target="x86-64-v3").save(bundle)
+    old = classify(["/usr/bin/qemu-x86_64", "-cpu", "Nehalem", program], bundle, image)
+    assert old.returncode == 1
+    assert re.search("this CPU lacks .*avx2", old.stderr)
+
+
+@torch.no_grad()
+def test_a_bundle_for_aarch64(tmp_path):
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.Softplus(), nn.Flatten(), nn.Linear(288, 10))
+    bundle, image = tmp_path / "bundle", torch.randn(1, 3, 8, 8)
+    linstock.compile(model, (image,), target="aarch64").save(bundle)
+    cross = [f"-DCMAKE_{language}_COMPILER_TARGET=aarch64-linux-gnu" for language in ("C", "CXX")]
+    program = build(bundle, tmp_path / "build", *cross, "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld")
+    qemu = ["/usr/bin/qemu-aarch64", "-cpu", "cortex-a53", "-L", ARM, program]
+    assert_classifies(classify(qemu, bundle, image), model(image))

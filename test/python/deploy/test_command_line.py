@@ -1,0 +1,95 @@
+"""The `linstock` command."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from linstock._cli import main
+
+X = torch.randn(3, 4)
+
+
+def succeeds(*arguments):
+    return main(list(map(str, arguments))) == 0
+
+
+@pytest.fixture(scope="module")
+def model():
+    return nn.Linear(4, 2).requires_grad_(False)
+
+
+@pytest.fixture(scope="module")
+def files(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a café")
+    torch.export.save(torch.export.export(model, (X,)), folder / "model.pt2")
+    np.save(folder / "x.npy", np.asfortranarray(X.numpy().astype(">f4")))
+    np.save(folder / "short.npy", X.numpy()[:2])
+    (folder / "junk.npy").write_text("junk")
+    (folder / "junk.mlir").write_text("junk")
+    (folder / "junk.pt2").write_text("junk")
+    assert succeeds("compile", folder / "model.pt2", "-o", folder / "bundle")
+    return folder
+
+
+def assert_runs(source, files, model):
+    assert succeeds("run", source, files / "x.npy", "-o", files / "out.npz")
+    torch.testing.assert_close(torch.from_numpy(np.load(files / "out.npz")["result0"]), model(X))
+
+
+@pytest.mark.parametrize("name", ["bundle", "model.pt2"])
+def test_run(name, files, model):
+    assert_runs(files / name, files, model)
+
+
+@pytest.mark.parametrize("phase", ["raw", "torch", "core", "linalg-on-tensors", "tosa"])
+def test_ir_runs_with_windows_line_ends(phase, files, model, tmp_path):
+    path = tmp_path / "out.mlir"
+    assert succeeds("compile", files / "model.pt2", "--emit", phase, "-o", path)
+    path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert_runs(path, files, model)
+
+
+@pytest.mark.parametrize(
+    ("phase", "text"), [("stablehlo", "dot_general"), ("llvm", "define"), ("asm", "fmla")]
+)
+def test_other_outputs(phase, text, files, tmp_path):
+    options = ["--emit", phase, "--target", "aarch64", "-o", tmp_path / "out"]
+    assert succeeds("compile", files / "model.pt2", *options)
+    assert text in (tmp_path / "out").read_text()
+
+
+def test_bench(files, tmp_path, capsys):
+    assert succeeds("bench", files / "bundle", "--profile", "--trace", tmp_path / "trace.json")
+    printed = capsys.readouterr().out
+    (event,) = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert printed.startswith("median")
+    assert event["name"] in printed
+
+
+def test_doctor():
+    command = [sys.executable, "-m", "linstock", "doctor"]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert "cpu           builds, and runs here" in printed
+    assert "under QEMU" in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["missing.pt2"], "No such file"),
+        (["junk.pt2"], "is not a .pt2"),
+        (["junk.mlir"], "junk.mlir:1"),
+        (["."], "manifest.json"),
+        (["bundle"], "expected the inputs"),
+        (["bundle", "junk.npy"], "not a whole .npy"),
+        (["bundle", "short.npy"], "expected shape [3, 4]"),
+    ],
+)
+def test_a_mistake_is_a_message(arguments, message, files, capsys):
+    assert not succeeds("run", *(files / name for name in arguments))
+    assert message in capsys.readouterr().err
