@@ -18,7 +18,7 @@ constexpr size_t kGridAxes = 3;
 
 /// Enough to tell whether a launch is worth sharing among threads.
 static int64_t estimateBytes(FuncOp kernel) {
-  constexpr int64_t kTurnsPerLoop = 32, kMost = 1 << 20;
+  constexpr int64_t kTurnsPerLoop = 256, kMost = 1 << 20;
   int64_t total = 0;
   kernel.walk([&](Operation *op) {
     if (!isa<LoadOp, StoreOp, DotOp, AtomicUpdateOp>(op))

@@ -109,7 +109,7 @@ def test_masks_wrap_around_as_integers_do():
 
 def test_tables_of_pointers_and_bools():
     @triton.jit
-    def kernel(table, flags: tl.const, out):
+    def kernel(table: tl.const, flags, out):
         rows = tl.load(table + tl.arange(0, 4)).to(tl.pointer_type(tl.float32))
         x = tl.load(rows[:, None] + tl.arange(0, 16), tl.load(flags + tl.arange(0, 16)), -1.0)
         tl.store(out + tl.arange(0, 64).reshape(4, 16), x > 0)
