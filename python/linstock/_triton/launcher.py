@@ -1,6 +1,8 @@
 """Turns the arguments of a launch into the slots of the C ABI."""
 
 import ctypes
+import functools
+import itertools
 import operator
 import struct
 from collections.abc import Callable, Iterator
@@ -49,6 +51,15 @@ def _signed(number: int) -> int:
     return ctypes.c_int64(number).value
 
 
+# By the first letter of Triton's name for a type.
+_CONVERTERS: dict[str, Callable[[Any], object]] = {
+    "i": operator.index,
+    "u": _signed,
+    "f": _bits,
+    "b": _bits,
+}
+
+
 def _load_for_host(library: bytes, metadata: Any) -> _Launch:
     if not metadata.runs_on_host:
         raise RuntimeError(f"this machine can't run code for {metadata.target.arch}")
@@ -62,38 +73,34 @@ def _load_for_hexagon(ttir: bytes, metadata: Any) -> _Launch:
     return lambda x, y, z, slots: runner.run([0, x, y, z, *slots])
 
 
+def _flatten(leaves: list[tuple[_Path, str]], arguments: tuple[Any, ...]) -> Iterator[Any]:
+    for path, kind in leaves:
+        value = functools.reduce(operator.getitem, path, arguments)
+        yield from decompose_descriptor(value) if kind.startswith("tensordesc") else [value]
+
+
 class Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
-        constants = getattr(source, "constants", {})
-        self._leaves = [
-            (path, kind.startswith("tensordesc"), kind)
-            for path, kind in _leaves(tuple(source.signature.values()))
+        types, constants = tuple(source.signature.values()), getattr(source, "constants", {})
+        leaves = [
+            (path, kind)
+            for path, kind in _leaves(types)
             if kind != "constexpr" and path not in constants
         ]
+        kinds = expand_signature([kind for _, kind in leaves], None, None)
+        self._flatten: Callable[[tuple[Any, ...]], Iterator[Any]]
+        if len(kinds) == len(leaves) and all(len(path) == 1 for path, _ in leaves):
+            passed = [(number,) in dict(leaves) for number in range(len(types))]
+            self._flatten = lambda arguments: itertools.compress(arguments, passed)
+        else:
+            self._flatten = functools.partial(_flatten, leaves)
+
         on_hexagon = metadata.target.arch.startswith("hexagon")
-        converters: dict[str, Callable[[Any], object]] = {
-            "*": _tensor if on_hexagon else _address,
-            "f": _bits,
-            "b": _bits,
-        }
-        converters["u"] = _signed
-        kinds = expand_signature([kind for *_, kind in self._leaves], None, None)
-        self._converters = [converters.get(kind[0], operator.index) for kind in kinds]
+        converters = _CONVERTERS | {"*": _tensor if on_hexagon else _address}
+        self._converters = [converters[kind[0]] for kind in kinds]
         self._load = _load_for_hexagon if on_hexagon else _load_for_host
         self._metadata = metadata
         self._launch: _Launch | None = None
-
-    def _flatten(self, arguments: tuple[Any, ...]) -> list[Any]:
-        flat = []
-        for path, is_descriptor, _ in self._leaves:
-            value: Any = arguments
-            for number in path:
-                value = value[number]
-            if is_descriptor:
-                flat += decompose_descriptor(value)
-            else:
-                flat.append(value)
-        return flat
 
     def __call__(
         self,
@@ -108,14 +115,15 @@ class Launcher:
         on_exit: Callable[[object], None] | None,
         *arguments: Any,
     ) -> None:
-        x, y, z = map(operator.index, (x, y, z))
+        x, y, z = operator.index(x), operator.index(y), operator.index(z)
         if (x | y | z) >> 31:
             raise ValueError(f"a grid's sizes must be from 0 to 2**31 - 1, not {(x, y, z)}")
         if self._launch is None:
             self._launch = self._load(binary, self._metadata)
         slots = list(map(operator.call, self._converters, self._flatten(arguments)))
-        if on_enter:
+        # A hook is usually a chain with no calls in it.
+        if on_enter and getattr(on_enter, "calls", True):
             on_enter(launch_metadata)
         self._launch(x, y, z, slots)
-        if on_exit:
+        if on_exit and getattr(on_exit, "calls", True):
             on_exit(launch_metadata)
