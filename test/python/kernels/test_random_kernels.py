@@ -18,7 +18,7 @@ import triton
 import linstock
 
 SIZE = 4096
-SEEDS = range(*map(int, os.environ.get("LINSTOCK_KERNEL_SEEDS", "0:12").split(":")))
+SEEDS = range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:12").split(":")))
 TARGETS = ["cpu", "cpu", "cpu-as-x86-64-v4", "cpu-as-aarch64"]
 
 
