@@ -7,11 +7,14 @@ linstock_sources(
   Elementwise.cpp
   Emitter.cpp
   Floats.cpp
+  Guards.cpp
   Libdevice.cpp
+  Loops.cpp
   Plan.cpp
   Prefetch.cpp
   Prepare.cpp
   Reductions.cpp
+  Scratch.cpp
   Store.cpp
   Tile.cpp
   TritonToTiles.cpp

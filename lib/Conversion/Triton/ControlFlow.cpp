@@ -38,8 +38,11 @@ bool Emitter::mayOverwrite(Value carried, Operation *writer, unsigned part) {
     Operation *reader = writer->getBlock()->findAncestorOpInBlock(*read.op);
     if (reader != writer)
       return reader->isBeforeInBlock(writer);
+    // A yield finishes each operand before the next, but a product reads its
+    // factors as it writes.
     return read.op == writer &&
-           (read.part < part || (read.part == part && !read.isMoved));
+           (read.part == part ? !read.isMoved
+                              : read.part < part && isa<scf::YieldOp>(writer));
   });
 }
 

@@ -115,10 +115,10 @@ void Emitter::emit(PrintOp op) {
       Values arguments = grid.position;
       for (const SymInt &index : at)
         arguments.push_back(b.resize(b.getI32Type(), tile.index(index)));
-      std::string text =
-          program + " idx (" +
-          llvm::join(SmallVector<StringRef>(at.size(), "%d"), ", ") + ")" +
-          prefix;
+      std::string text = llvm::join_items(
+          "", program, " idx (",
+          llvm::join(SmallVector<StringRef>(at.size(), "%d"), ", "), ")",
+          prefix);
       if (op.getValues().size() > 1)
         text += "(operand " + std::to_string(number) + ") ";
       format(b, tile.get(block, at), getElementTypeOrSelf(block),

@@ -34,6 +34,8 @@ private:
   void emit(Operation *op);
   /// Runs the body of a reduction, scan or map.
   Values apply(Region &body, ValueRange arguments);
+
+  // Loops.cpp
   Lanes lanesFor(Shape shape) const;
   /// Turns `lanes` to run the way that memory does in `body`.
   Lanes alongMemory(Shape shape, Lanes lanes, TileBody body);
@@ -53,6 +55,7 @@ private:
               function_ref<Values(Tile &, const Position &)> compute);
   void assign(Tile &tile, Value result, const Position &at, Value value);
 
+  // Scratch.cpp
   /// Scratch that lasts until `last` has been emitted.
   Buffer allocate(Shape shape, Type element, Operation *last);
   Buffer allocate(Value like, Operation *last);

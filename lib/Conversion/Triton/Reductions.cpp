@@ -185,6 +185,9 @@ void Emitter::emit(ScanOp op) {
   int64_t length = std::exchange(outer[axis], 1);
   Lanes lanes = runsOnTiles(op.getBody()) ? lanesFor(outer) : Lanes();
   SymInt lane = lanes.width > 1 ? SymInt::counter(lanes.width) : 0;
+  // A running total in a short float would stop growing.
+  bool isFloatSum = isa_and_nonnull<arith::AddFOp>(soleOp(op.getBody()));
+  Type type = op.getType(0);
   for (Value result : op.getResults())
     place(result);
   forEachPosition(outer, lanes, [&](Position at) {
@@ -194,11 +197,15 @@ void Emitter::emit(ScanOp op) {
       Tile tile(*this, lane);
       bool isFirst = totals.empty();
       totals.append(tile.getAll(op.getSources(), at));
+      if (isFloatSum)
+        totals.back() = widen(b, totals.back(), type);
       if (!isFirst)
-        totals = apply(op.getBody(), totals);
+        totals = isFloatSum
+                     ? Values{b.make<arith::AddFOp>(totals[0], totals[1])}
+                     : apply(op.getBody(), totals);
       for (auto [result, total] : llvm::zip(op.getResults(), totals)) {
         total = lanes.width > 1 ? b.splat(total, lanes.width) : total;
-        assign(tile, result, at, total);
+        assign(tile, result, at, isFloatSum ? narrow(b, total, type) : total);
       }
       return totals;
     };
@@ -214,7 +221,8 @@ void Emitter::emit(HistogramOp op) {
   define(op->getResults(), lanesFor(shapeOf(op)),
          [&](Tile &, const Position &) { return Values{b.zero(count)}; });
   forEachTile(shapeOf(op.getSource()), {}, [&](Tile &tile, const Position &at) {
-    Value value = b.resize(b.getI64Type(), tile.get(op.getSource(), at));
+    Value value =
+        b.cast<arith::ExtUIOp>(b.getI64Type(), tile.get(op.getSource(), at));
     Value counts = b.compare(arith::CmpIPredicate::ult, value,
                              b.integer(value, op.getType().getNumElements()));
     if (op.getMask())

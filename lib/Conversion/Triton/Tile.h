@@ -102,6 +102,7 @@ private:
   };
   std::optional<Span> spanOf(Value value, const Position &at, bool isSigned);
   Value isEverywhere(Value mask, const Position &at, bool truth);
+  Value computeTest(Value mask, const Position &at, bool truth);
   Value getOutside(Value value, const Position &at);
   Value emitOutside(function_ref<Value()> emit);
   /// Adds to the guard that `mask` is `truth` in every lane, if it can.
@@ -119,6 +120,7 @@ private:
   bool assumedStride = false;
   int scattered = 0;
   Memo values, steps;
+  std::array<Memo, 2> tests;
   std::unique_ptr<Tile> exact;
 };
 

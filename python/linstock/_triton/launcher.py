@@ -38,9 +38,14 @@ def _tensor(argument: Any) -> torch.Tensor:
 
 
 def _address(argument: Any) -> int:
-    if isinstance(argument, torch.Tensor) and argument.is_cpu:
-        return argument.data_ptr()
-    return argument if isinstance(argument, int) else _tensor(argument).data_ptr()
+    if not (isinstance(argument, torch.Tensor) and argument.is_cpu):
+        if argument is None or isinstance(argument, int):
+            return argument or 0
+        argument = _tensor(argument)
+    address: int = argument.data_ptr()
+    if not address and argument.numel():
+        raise ValueError("expected a tensor that has memory")
+    return address
 
 
 def _bits(number: float) -> int:
@@ -116,11 +121,13 @@ class Launcher:
         *arguments: Any,
     ) -> None:
         x, y, z = operator.index(x), operator.index(y), operator.index(z)
-        if (x | y | z) >> 31:
-            raise ValueError(f"a grid's sizes must be from 0 to 2**31 - 1, not {(x, y, z)}")
+        if (x | y | z) >> 31 or x * y * z >> 40:
+            raise ValueError(f"the grid {(x, y, z)} has a negative size, or is too large")
         if self._launch is None:
             self._launch = self._load(binary, self._metadata)
         slots = list(map(operator.call, self._converters, self._flatten(arguments)))
+        if len(slots) != len(self._converters):
+            raise TypeError(f"too few arguments for {self._metadata.name}")
         # A hook is usually a chain with no calls in it.
         if on_enter and getattr(on_enter, "calls", True):
             on_enter(launch_metadata)

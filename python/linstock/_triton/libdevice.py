@@ -1,5 +1,6 @@
 """What `triton.language.extra.libdevice` stands for: CUDA's declarations, for any float."""
 
+import inspect
 from typing import Any
 
 import triton.language as tl
@@ -24,7 +25,8 @@ def __getattr__(name: str) -> Any:
     if not core.is_builtin(function):
         return function
 
-    def promoted(*arguments: Any, _semantic: Any = None) -> Any:
+    def promoted(*arguments: Any, _semantic: Any = None, **named: Any) -> Any:
+        arguments = inspect.signature(function).bind(*arguments, **named).args
         tensors = [_semantic.to_tensor(argument) for argument in arguments]
         short = [x.dtype for x in tensors if x.dtype.is_fp16() or x.dtype.is_bf16()]
         wide = [_semantic.cast(x, core.float32) if x.dtype in short else x for x in tensors]

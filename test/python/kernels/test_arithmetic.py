@@ -139,7 +139,7 @@ def test_libdevice(dtype):
             if i < UNARY:
                 tl.store(out + 64 * i + at, getattr(libdevice, NAMES[i])(x))
             else:
-                tl.store(out + 64 * i + at, getattr(libdevice, NAMES[i])(x, y))
+                tl.store(out + 64 * i + at, getattr(libdevice, NAMES[i])(x, arg1=y))
 
     inputs, names = (1.5 * torch.randn(2, 64)).to(dtype), (*UNARY, *BINARY)
     kernel[(8,)](inputs, out := torch.empty(len(names), 64, dtype=dtype), names, len(UNARY))

@@ -92,9 +92,15 @@ def test_bad_launches():
     x = torch.zeros(16)
     with pytest.raises(ValueError, match="expected a CPU tensor, got one on meta"):
         add[(1,)](x, x.to("meta"), x, 16, 16)
-    for size in (-1, 2**31):
+    with torch._subclasses.FakeTensorMode():
+        fake = torch.zeros(16)
+    with pytest.raises(ValueError, match="has memory"):
+        add[(1,)](x, x, fake, 16, 16)
+    with pytest.raises(TypeError, match="too few arguments"):
+        add[(1,)](x, x, x, 16, 16)[(1, 1, 1)](x)
+    for grid in ((1, -1), (2**31,), (2**22, 2**21, 2**21)):
         with pytest.raises(ValueError, match="grid"):
-            add[(1, size)](x, x, x, 16, 16)
+            add[grid](x, x, x, 16, 16)
     with pytest.raises(KeyError, match="num_wraps"):
         add[(1,)](x, x, x, 16, 16, num_wraps=4)
 

@@ -153,9 +153,22 @@ def test_a_million_elements():
 
 def test_short_floats_are_summed_in_single_precision():
     @triton.jit
-    def kernel(source, out):
-        tl.store(out, tl.sum(whole(source, (4096,), 4096)))
+    def kernel(source, total, running):
+        x = whole(source, (4096,), 4096)
+        tl.store(total, tl.sum(x))
+        put(running, tl.cumsum(x))
 
-    x = torch.rand(4096).bfloat16()
-    kernel[(1,)](x, out := torch.empty((), dtype=x.dtype))
-    assert out == x.double().sum().bfloat16()
+    x = torch.randint(3, (4096,)).half()
+    kernel[(1,)](x, total := x.new_empty(()), running := torch.empty_like(x))
+    assert total == x.double().sum().half()
+    assert torch.equal(running, x.double().cumsum(0).half())
+
+
+def test_histogram_of_unsigned_bytes():
+    @triton.jit
+    def kernel(source, out):
+        put(out, tl.histogram(whole(source, (1024,), 1024), 256))
+
+    x = torch.randint(256, (1024,), dtype=torch.uint8)
+    kernel[(1,)](x, out := torch.empty(256, dtype=torch.int64))
+    assert torch.equal(out, x.bincount(minlength=256))

@@ -83,6 +83,22 @@ def test_carried_blocks_are_all_updated_at_once():
         assert torch.equal(out, torch.stack([a, b, mirrored, power, before]))
 
 
+def test_a_product_that_feeds_itself():
+    @triton.jit
+    def kernel(factors, out, turns):
+        at = tl.arange(0, 1024).reshape(32, 32)
+        factor = tl.load(factors + at)
+        left, right = factor + 1, factor + 1
+        for _ in range(turns):
+            left, right = tl.dot(left, factor), tl.dot(factor, right, factor)
+        tl.store(out + at, left)
+        tl.store(out + 1024 + at, right)
+
+    x = torch.randint(-1, 2, (32, 32)).float()
+    kernel[(1,)](x, out := torch.empty(2, 32, 32), 2)
+    assert torch.equal(out, torch.stack([(x + 1) @ x @ x, x @ (x @ (x + 1) + x) + x]))
+
+
 def test_while():
     @triton.jit
     def collatz(out):

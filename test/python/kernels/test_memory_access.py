@@ -107,6 +107,19 @@ def test_masks_wrap_around_as_integers_do():
     assert torch.equal(out.bool(), torch.stack([at < 10, (at >= 9) & (at < 49)]))
 
 
+def test_a_mask_that_is_used_many_times():
+    @triton.jit
+    def kernel(out, count):
+        at = tl.arange(0, 64)
+        mask = at < count
+        for step in tl.static_range(30):
+            mask = (mask & (at > step)) | (mask & (at < step - 40))
+        tl.store(out + at, 1, mask)
+
+    kernel[(1,)](out := torch.zeros(64), 50)
+    assert out.nonzero().flatten().tolist() == list(range(30, 50))
+
+
 def test_tables_of_pointers_and_bools():
     @triton.jit
     def kernel(table: tl.const, flags, out):
