@@ -32,17 +32,21 @@ WITH_DYNAMIC_SIZES = {"With dynamic sizes, PyTorch fails to make it functional":
 
 _FROM_DATA = {
     "A size depends on data": """
-        argwhere combinations masked_select nonzero tensor_split unique unique_consecutive"""
+        argwhere combinations masked_select nonzero nonzero_static repeat_interleave tensor_split
+        unique unique_consecutive"""
 }
 # What a route refuses besides.
 OF_ROUTE: dict[str, dict[str, str]] = {
     "tosa": {
         **_FROM_DATA,
         "A sample asks for float64": """
-            *.with_dtype cdouble cumsum double empty_like float_power item to""",
+            *.with_dtype cdouble double empty_like float_power full_like item new_* ones_like
+            rand*_like to zeros_like""",
         "It computes in float64": """
-            digamma erfinv frexp i0 igamma igammac ldexp lgamma *space.tensor_overload matrix_exp
-            multinomial mvlgamma.* *polygamma* *quantile""",
+            *cumprod digamma erfinv histogram* igamma* ldexp lgamma linalg.matrix_norm linalg.norm
+            linalg.vander *space.tensor_overload matrix_exp multinomial mvlgamma.* *polygamma*
+            *quantile signal.windows.kaiser special.erfcx special.log_ndtr special.ndtri
+            special.zeta""",
     },
     "stablehlo": _FROM_DATA,
 }

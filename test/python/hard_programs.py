@@ -34,6 +34,15 @@ def divisions():
     return program, a, b, x, y
 
 
+def whole_numbers():
+    def program(n, same, tens, twos):
+        quotients = (n / 41).floor(), (n / same[40]).long(), (n / same * 255).clamp(0, 255).byte()
+        return *quotients, n / same >= 1, tens.log10().floor(), twos.log2().floor()
+
+    n = torch.arange(1.0, 200)
+    return program, n, n.clone(), 10 ** torch.arange(10.0), 2 ** torch.arange(-30.0, 30)
+
+
 def small_integers():
     def program(unsigned, signed, row, flags):
         widened = signed - unsigned, unsigned + signed, signed.float() + unsigned
@@ -123,6 +132,7 @@ def doubling_counter():
 PROGRAMS = [
     windows,
     divisions,
+    whole_numbers,
     small_integers,
     bfloat16,
     float64_scalar,

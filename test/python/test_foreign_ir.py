@@ -132,6 +132,21 @@ def test_what_tosa_leaves_undefined_is_an_error(compile_text):
     assert call([2, 0], [-2, -1]) == [-(2**31), 5, -4]
 
 
+def test_dynamic_sizes_that_disagree_are_an_error(compile_text):
+    run = compile_text("""
+    !rows = tensor<?x1x1xf32>
+    func.func @main(%x: !rows, %y: !rows, %at: tensor<?x1xi32>) -> !rows {
+      %sum = tosa.add %x, %y : (!rows, !rows) -> !rows
+      %rows = tosa.gather %sum, %at : (!rows, tensor<?x1xi32>) -> !rows
+      return %rows : !rows
+    }""")
+    x, at = torch.randn(6, 1, 1), torch.zeros(6, 1, dtype=torch.int32)
+    assert_close(run(x, x[:1], at), x + x[:1])
+    for args in (x, x[:2], at), (x[:2], x[:2], at):
+        with pytest.raises(ValueError, match="disagree"):
+            run(*args)
+
+
 def test_a_tosa_op_with_no_lowering_is_refused(compile_text):
     with pytest.raises(linstock.CompileError, match=r"module.mlir:3.*tosa.custom"):
         compile_text("""

@@ -138,6 +138,12 @@ def test_inside_jit():
         jax.grad(lambda x: run(x).sum())(x.numpy())
 
 
+def test_jax_is_not_left_to_narrow_an_argument():
+    run = through_xla(lambda x, i: x + i, torch.ones(1), torch.tensor([1]))
+    with pytest.raises(TypeError, match="jax_enable_x64"):
+        run(jax.numpy.zeros(1), np.array([2**32 + 5]))
+
+
 def test_files(tmp_path):
     module = lower(lambda x: x.relu().argmax(), torch.ones(3))
     linstock.xla.save(module, tmp_path / "portable", version="1.9.0")

@@ -2,6 +2,7 @@
 // `arith` converts its operands, and converts its result back.
 
 #include "Conversion/CoreToStablehlo/Builder.h"
+#include "Conversion/Rounding.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringMap.h"
@@ -117,6 +118,10 @@ Value lowerElementwise(Builder &builder, Operation *op,
   for (Value operand : op->getOperands())
     x.push_back(isUnsigned(op) ? builder.asUnsigned(values.lookup(operand))
                                : values.lookup(operand));
+  // XLA would multiply by the reciprocal of a divisor that is a broadcast.
+  if (isa<DivFOp>(op) && op->getOperand(1).getDefiningOp<core::BroadcastOp>() &&
+      isRounded(op))
+    x[1] = builder.apply("optimization_barrier", x[1]);
   RankedTensorType type = convertType(op->getResult(0).getType());
   Type element = type.getElementType();
 

@@ -62,9 +62,11 @@ static bool needsNoMoreDigits(Operation *op) {
   using enum arith::AtomicRMWKind;
   if (auto reduction = dyn_cast<core::ReduceOp>(op))
     return reduction.getKind() == maximumf || reduction.getKind() == minimumf;
-  // Rules widen a scan because errors build up along it. In a tree they don't.
-  if (isa<core::ScanOp>(op))
-    return llvm::all_of(op->getUsers(), llvm::IsaPred<arith::TruncFOp>);
+  // Rules widen a running sum because errors build up along it. In a tree they
+  // are those of any other sum. A product would overflow.
+  if (auto running = dyn_cast<core::ScanOp>(op))
+    return running.getKind() == addf &&
+           llvm::all_of(op->getUsers(), llvm::IsaPred<arith::TruncFOp>);
   return isa<arith::ConstantOp, arith::ExtFOp, arith::MaximumFOp,
              arith::MinimumFOp, arith::NegFOp, arith::SelectOp,
              core::BroadcastOp, core::ConcatOp, core::GatherOp, core::PadOp,

@@ -1,5 +1,6 @@
 #include "Conversion/CoreToTosa/Math.h"
 #include "Conversion/CoreToTosa/Values.h"
+#include "Conversion/Rounding.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
@@ -100,14 +101,6 @@ static Tensor shift(Operation *op, const Tensor &x, const Tensor &count) {
     return x >> safe;
   Tensor shifted = isa<ShLIOp>(op) ? x << safe : shiftRightUnsigned(x, safe);
   return isNarrowed ? where(count < 32, shifted, 0) : shifted;
-}
-
-/// Whether an error in the last place of its result could become a whole unit.
-static bool isRounded(Operation *op) {
-  return llvm::any_of(
-      op->getUsers(),
-      llvm::IsaPred<FPToSIOp, math::CeilOp, math::FloorOp, math::RoundEvenOp,
-                    math::RoundOp, math::TruncOp>);
 }
 
 static std::optional<Tensor> lowerInSingle(Operation *op, const Tensor &x,

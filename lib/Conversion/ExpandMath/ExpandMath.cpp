@@ -158,6 +158,17 @@ Real acosh(Real x) {
                              (x - 1).apply<SqrtOp>() * (x + 1).apply<SqrtOp>());
 }
 
+/// Exact at each power of `base`.
+Real logarithm(Real x, double base) {
+  Real near = x.apply<LogOp>() / std::log(base);
+  Real whole = (near + 0.5).apply<FloorOp>();
+  Value isPower =
+      arith::CmpFOp::create(*x.builder, arith::CmpFPredicate::OEQ,
+                            x.like(base).apply<PowFOp>(whole).value, x.value);
+  return {x.builder, arith::SelectOp::create(*x.builder, isPower, whole.value,
+                                             near.value)};
+}
+
 std::optional<Real> expand(Operation *op, Real x) {
   auto otherSide = [&] { return ((1 - x) * (x + 1)).apply<SqrtOp>(); };
   return TypeSwitch<Operation *, std::optional<Real>>(op)
@@ -176,8 +187,8 @@ std::optional<Real> expand(Operation *op, Real x) {
       .Case([&](ErfOp) { return erf(x); })
       .Case([&](ErfcOp) { return erfc(x); })
       .Case([&](Exp2Op) { return x.like(2).apply<PowFOp>(x); })
-      .Case([&](Log10Op) { return x.apply<LogOp>() / std::numbers::ln10; })
-      .Case([&](Log2Op) { return x.apply<LogOp>() / ln2; })
+      .Case([&](Log10Op) { return logarithm(x, 10); })
+      .Case([&](Log2Op) { return logarithm(x, 2); })
       .Case([&](SinhOp) { return sinh(x); })
       .Case([&](TruncOp) {
         return x.ifBelow(0, x.apply<CeilOp>(), x.apply<FloorOp>());

@@ -2,6 +2,8 @@
 
 #include "Dialect/Core/CoreOps.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
@@ -28,6 +30,9 @@ public:
 
   void run(tosa::ScatterOp op) {
     Value input = op.getValuesIn();
+    requireEqual(op.getInput(), 0, input, 0);
+    requireEqual(op.getInput(), 1, op.getIndices(), 1);
+    requireEqual(op.getInput(), 2, input, 2);
     SmallVector<Value> indices = guardIndices(op.getIndices(), input);
     replace(op, core::ScatterOp::create(
                     b, input.getType(), input, op.getInput(), indices, 0,
@@ -52,7 +57,28 @@ public:
     op.getResult().replaceAllUsesExcept(product, product);
   }
 
+  void run(linalg::LinalgOp op) {
+    for (unsigned loop : llvm::seq(op.getNumLoops())) {
+      SmallVector<std::pair<Value, unsigned>> uses;
+      op.mapIterationSpaceDimToAllOperandDims(loop, uses);
+      for (auto [operand, dim] : uses)
+        requireEqual(operand, dim, uses[0].first, uses[0].second);
+    }
+  }
+
 private:
+  void requireEqual(Value x, int64_t xDim, Value y, int64_t yDim) {
+    OpFoldResult first = tensor::getMixedSize(b, b.getLoc(), x, xDim),
+                 second = tensor::getMixedSize(b, b.getLoc(), y, yDim);
+    if (isEqualConstantIntOrValue(first, second) || (x == y && xDim == yDim))
+      return;
+    SmallVector<Value> sizes =
+        getValueOrCreateConstantIndexOp(b, b.getLoc(), {first, second});
+    cf::AssertOp::create(b, arith::CmpIOp::create(b, eq, sizes[0], sizes[1]),
+                         "the sizes of an op's operands disagree")
+        ->setDiscardableAttr(core::errorAttrName,
+                             b.getStringAttr(core::valueError));
+  }
   static RankedTensorType typeOf(Value x) {
     return cast<RankedTensorType>(x.getType());
   }
@@ -81,6 +107,7 @@ private:
 
   /// The batch and the row of `input` that each of `rows` names.
   SmallVector<Value> guardIndices(Value rows, Value input) {
+    requireEqual(rows, 0, input, 0);
     Type i64 = b.getI64Type();
     if (typeOf(rows).getElementType() != i64)
       rows = arith::ExtSIOp::create(b, typeOf(rows).clone(i64), rows);
@@ -109,6 +136,10 @@ void guardTosa(Operation *root) {
         .Case<tosa::GatherOp, tosa::IntDivOp, tosa::ScatterOp>(
             [](auto known) { Guard(known).run(known); });
   });
+}
+
+void guardSizes(Operation *root) {
+  root->walk([](linalg::LinalgOp op) { Guard(op).run(op); });
 }
 
 } // namespace mlir::linstock

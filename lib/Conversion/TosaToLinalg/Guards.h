@@ -10,6 +10,9 @@ namespace mlir::linstock {
 /// scatters become those of `core`.
 void guardTosa(Operation *root);
 
+/// Makes it an error if the operands of a Linalg op disagree on a dynamic size.
+void guardSizes(Operation *root);
+
 } // namespace mlir::linstock
 
 #endif // LINSTOCK_CONVERSION_TOSATOLINALG_GUARDS_H

@@ -9,6 +9,7 @@
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
 #include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
 #include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Index/IR/IndexDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -47,9 +48,9 @@ static LogicalResult convert(func::FuncOp function,
 static LogicalResult convertExtremes(func::FuncOp function) {
   DenseSet<Operation *> old;
   function.walk([&](arith::ConstantOp op) { old.insert(op); });
-  if (failed(
-          convert(function, llvm::IsaPred<tosa::MaxPool2dOp, tosa::ReduceMaxOp,
-                                          tosa::ReduceMinOp>)))
+  if (failed(convert(function,
+                     llvm::IsaPred<tosa::ArgMaxOp, tosa::MaxPool2dOp,
+                                   tosa::ReduceMaxOp, tosa::ReduceMinOp>)))
     return failure();
   function.walk([&](arith::ConstantOp op) {
     auto start = dyn_cast<FloatAttr>(op.getValue());
@@ -82,9 +83,10 @@ struct TosaToLinalg : PassWrapper<TosaToLinalg, OperationPass<func::FuncOp>> {
     return "Lower TOSA to Linalg on tensors, and its indexing to core";
   }
   void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<arith::ArithDialect, core::CoreDialect, index::IndexDialect,
-                    linalg::LinalgDialect, math::MathDialect, scf::SCFDialect,
-                    tensor::TensorDialect>();
+    registry
+        .insert<arith::ArithDialect, cf::ControlFlowDialect, core::CoreDialect,
+                index::IndexDialect, linalg::LinalgDialect, math::MathDialect,
+                scf::SCFDialect, tensor::TensorDialect>();
   }
 
   void runOnOperation() override {
@@ -101,6 +103,7 @@ struct TosaToLinalg : PassWrapper<TosaToLinalg, OperationPass<func::FuncOp>> {
                        })) ||
         failed(convert(function, llvm::IsaPred<tosa::ConstOp>)))
       return signalPassFailure();
+    guardSizes(function);
     function.walk([](UnrealizedConversionCastOp op) {
       auto type = dyn_cast<RankedTensorType>(op.getResultTypes().front());
       if (op.getInputs().empty() && type && type.hasStaticShape() &&

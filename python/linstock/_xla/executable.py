@@ -52,9 +52,9 @@ class XlaExecutable(Caller):
         if [w.shape for w in weights] != [w.shape for w in self.weights]:
             raise ValueError("the weights must have the shapes of the executable's own")
         wide = [port.stored_as for port in program.results]
-        wide += [weight.dtype for weight in self.weights]
+        wide += [array.dtype for array in (*args, *self.weights)]
         if any(jax.dtypes.canonicalize_dtype(dtype) != dtype for dtype in wide):
-            raise TypeError("a result or a weight has 64 bits: set jax_enable_x64")
+            raise TypeError("an argument, a result or a weight has 64 bits: set jax_enable_x64")
         code = program.specialize(tuple(array.shape for array in args))
         *results, status = call(*args, *weights, code=code)
         if not isinstance(status, jax.core.Tracer):

@@ -16,10 +16,10 @@ def find_derivation(entry: Any) -> list[int]:
     """The places of the ops that make numbers from sizes alone, as far as the last rounding."""
     numbers, places, end = set(), [], 0
     for place, op in enumerate(entry.entry_block):
-        if len(op.results) != 1 or len(op.regions) or op.result.type.rank:
+        if len(op.results) != 1 or len(op.regions) or op.results[0].type.rank:
             continue
         if _measures_argument(op) or all(operand in numbers for operand in op.operands):
-            numbers.add(op.result)
+            numbers.add(op.results[0])
             places.append(place)
             end = len(places) if _rounds(op) else end
     return places[:end]
@@ -29,7 +29,7 @@ def settle(entry: Any, derivation: Sequence[int], shapes: Sequence[Sequence[int]
     """Has XLA run the derivation for these shapes, and makes each rounded number a constant."""
     block = list(entry.entry_block)
     ops = [block[place] for place in derivation]
-    rounded = [op.result for op in ops if _rounds(op)]
+    rounded = [op.results[0] for op in ops if _rounds(op)]
     module = ir.Module.create()
     main = func.FuncOp("main", ([], [x.type for x in rounded]), ip=ir.InsertionPoint(module.body))
     copies = {}
@@ -37,12 +37,12 @@ def settle(entry: Any, derivation: Sequence[int], shapes: Sequence[Sequence[int]
         for op in ops:
             if _measures_argument(op):
                 shape = shapes[ir.BlockArgument(op.operand).arg_number]
-                copies[op.result] = mlir.ir_constant(np.int32(shape[op.dimension.value]))
+                copies[op.results[0]] = mlir.ir_constant(np.int32(shape[op.dimension.value]))
                 continue
             copy = op.clone()
             for position, operand in enumerate(op.operands):
                 copy.operands[position] = copies[operand]
-            copies[op.result] = copy.result
+            copies[op.results[0]] = copy.result
         func.ReturnOp([copies[x] for x in rounded])
     results = (jax.core.ShapedArray((), np.dtype(np.int64)),) * len(rounded)
     with jax.enable_x64(True), jax.core.eval_context():
@@ -62,5 +62,5 @@ def _rounds(op: Any) -> bool:
     return (
         isinstance(op, stablehlo.ConvertOp)
         and isinstance(op.operand.type.element_type, ir.FloatType)
-        and str(op.result.type) == "tensor<i64>"
+        and str(op.results[0].type) == "tensor<i64>"
     )
