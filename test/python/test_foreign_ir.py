@@ -155,3 +155,12 @@ def test_a_tosa_op_with_no_lowering_is_refused(compile_text):
             : (tensor<2xf32>) -> tensor<2xf32>
           return %y : tensor<2xf32>
         }""")
+
+
+def test_a_cast_of_unsigned_integers_is_refused(compile_text):
+    with pytest.raises(linstock.CompileError, match="unsigned"):
+        compile_text("""
+        func.func @main(%x: tensor<2xui8>) -> tensor<2xi32> {
+          %0 = tosa.cast %x : (tensor<2xui8>) -> tensor<2xi32>
+          return %0 : tensor<2xi32>
+        }""")

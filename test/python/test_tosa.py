@@ -141,7 +141,12 @@ def test_float64_that_holds_only_float32_needs_no_option():
 
     x, scale = torch.tensor([1e-40, -0.3, 0, 6, 3e38]), torch.tensor(0.7)
     check(function, x, scale, rtol=0, atol=0)
-    for lossy in torch.Tensor.double, lambda x: x.double().clamp(0.1) > x, lambda x: x.cumprod(0):
+    for lossy in (
+        torch.Tensor.double,
+        lambda x: x.double().clamp(0.1) > x,
+        lambda x: x.cumprod(0),
+        lambda x: x.double().cumsum(0).float(),
+    ):
         with pytest.raises(linstock.CompileError, match="TOSA can't express float64"):
             lower(lossy, x)
 

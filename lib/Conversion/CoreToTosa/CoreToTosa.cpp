@@ -65,8 +65,7 @@ static bool needsNoMoreDigits(Operation *op) {
   // Rules widen a running sum because errors build up along it. In a tree they
   // are those of any other sum. A product would overflow.
   if (auto running = dyn_cast<core::ScanOp>(op))
-    return running.getKind() == addf &&
-           llvm::all_of(op->getUsers(), llvm::IsaPred<arith::TruncFOp>);
+    return running.getKind() == addf && op->hasAttr(core::widenedAttrName);
   return isa<arith::ConstantOp, arith::ExtFOp, arith::MaximumFOp,
              arith::MinimumFOp, arith::NegFOp, arith::SelectOp,
              core::BroadcastOp, core::ConcatOp, core::GatherOp, core::PadOp,

@@ -62,16 +62,18 @@ static LogicalResult convertExtremes(func::FuncOp function) {
   return success();
 }
 
-static LogicalResult requireRanks(func::FuncOp function) {
+static LogicalResult checkTypes(tosa::TosaOp op) {
   auto isUnranked = llvm::IsaPred<UnrankedTensorType>;
-  return failure(function
-                     .walk([&](tosa::TosaOp op) -> WalkResult {
-                       if (llvm::any_of(op->getOperandTypes(), isUnranked) ||
-                           llvm::any_of(op->getResultTypes(), isUnranked))
-                         return op->emitOpError("needs tensors of known rank");
-                       return WalkResult::advance();
-                     })
-                     .wasInterrupted());
+  if (llvm::any_of(op->getOperandTypes(), isUnranked) ||
+      llvm::any_of(op->getResultTypes(), isUnranked))
+    return op->emitOpError("needs tensors of known rank");
+  // The specification has no such cast, and upstream extends the sign.
+  if (isa<tosa::CastOp>(op) &&
+      getElementTypeOrSelf(op->getOperand(0)).isUnsignedInteger() &&
+      getElementTypeOrSelf(op->getResult(0)).isInteger())
+    return op->emitOpError(
+        "can't make an integer of an unsigned one: use tosa.rescale");
+  return success();
 }
 
 namespace {
@@ -91,7 +93,9 @@ struct TosaToLinalg : PassWrapper<TosaToLinalg, OperationPass<func::FuncOp>> {
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (failed(requireRanks(function)))
+    if (function
+            .walk([](tosa::TosaOp op) { return WalkResult(checkTypes(op)); })
+            .wasInterrupted())
       return signalPassFailure();
     guardTosa(function);
     // Regions are lowered first, because their ops are cloned.

@@ -14,6 +14,10 @@ constexpr StringLiteral valueError = "value";
 constexpr StringLiteral indexError = "index";
 constexpr StringLiteral runtimeError = "runtime";
 
+/// Marks a scan that is wider than the program asked for, so that errors don't
+/// build up along it. One that is run as a tree need not be.
+constexpr StringLiteral widenedAttrName = "linstock.widened";
+
 /// The op's last operands are the dynamic sizes of its one result.
 template <typename ConcreteOp>
 struct Sized : OpTrait::TraitBase<ConcreteOp, Sized> {

@@ -1,7 +1,6 @@
 """`Executable.save` and `linstock.load`."""
 
 import json
-import platform
 import resource
 import shutil
 import signal
@@ -226,7 +225,6 @@ def test_random_damage_is_an_error_or_harmless(pattern, originals, tmp_path):
     assert errors > 300
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the bundle is for x86-64")
 def test_a_bundle_of_version_1():
     """It was saved from `Accumulator`, with an identity matrix and a bias of 1."""
     bundle = linstock.load(Path(__file__).with_name("version1"))

@@ -27,7 +27,12 @@ static Datum runningTotal(Call &op) {
                       ? promoteTypes(dtype, DType::Float64)
                       : getComputeType(dtype);
   Tensor x = convert(convert(op.self(), dtype), running);
-  return convert(scan(x, combiner, op.dim()), dtype);
+  Tensor totals = scan(x, combiner, op.dim());
+  if (auto made = totals.value.getDefiningOp<core::ScanOp>();
+      made && running != dtype)
+    made->setDiscardableAttr(core::widenedAttrName,
+                             UnitAttr::get(made.getContext()));
+  return convert(totals, dtype);
 }
 
 /// The extreme so far and its last position. A NaN is more extreme than any
