@@ -45,10 +45,15 @@ def _emulated(model: Callable[..., Any], *args: torch.Tensor) -> Packets:
     )
 
 
-def _read(model: Callable[..., Any], x: torch.Tensor) -> Packets:
-    assembly = linstock.compile(model, (x,), target=TARGET).ir("asm")
+def _read(of_width: Callable[[int], Callable[..., Any]], x: torch.Tensor) -> Packets:
+    """Inner loops alone. For the scalar build, that is what rows of twice the length add."""
+    assembly = linstock.compile(of_width(x.shape[1]), (x,), target=TARGET).ir("asm")
+    short, long = (
+        sum(_count(of_width(rows.shape[1]), (rows,), f"{TARGET}-scalar", 1))
+        for rows in (x, x.repeat(1, 2))
+    )
     return Packets(
-        scalar=sum(_count(model, (x,), f"{TARGET}-scalar", 1)) / x.numel(),
+        scalar=(long - short) / x.numel(),
         vector=sum(loop.count("{") for loop in inner_loops(assembly)) / _TILE,
     )
 
@@ -67,7 +72,7 @@ def count_packets() -> dict[str, Packets]:
         "int8 matmul, 128 x 256 x 384": _emulated(
             lambda a: torch._int_mm(a, weight), levels(128, 256)
         ),
-        "f16 GELU": _read(F.gelu, x.half()),
-        "f32 GELU": _read(F.gelu, x),
-        "f16 RMS norm": _read(torch.nn.RMSNorm(1024).half(), x.half()),
+        "f16 GELU": _read(lambda _: F.gelu, x.half()),
+        "f32 GELU": _read(lambda _: F.gelu, x),
+        "f16 RMS norm": _read(lambda width: torch.nn.RMSNorm(width).half(), x.half()),
     }

@@ -11,7 +11,8 @@ from typing import Any, Protocol
 import torch
 
 from linstock._convention import Convention, FunctionConvention
-from linstock._tensors import as_tensor, refuse_overlap, write_back
+from linstock._overlap import refuse_overlap
+from linstock._tensors import as_tensor, write_back
 
 
 class Argument(Protocol):

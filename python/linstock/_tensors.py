@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 # The public `from_dlpack` costs more than a small model's whole call.
 from_capsule = torch._C._from_dlpack
 to_capsule = torch._C._to_dlpack
-_OVERLAP_WORK: Any = 10_000
 
 
 def as_tensor(value: object, name: str, is_written: bool) -> torch.Tensor:
@@ -56,36 +52,3 @@ def write_back(original: Any, written: torch.Tensor) -> None:
         original.detach().copy_(written)
     else:
         torch.autograd.graph.increment_version(original)
-
-
-def refuse_overlap(values: Sequence[Any], written: int, names: Sequence[str]) -> None:
-    """The program was compiled for separate elements, and would miss a write through another."""
-    target = _footprint(values[written])
-    steps = zip(target.shape, target.strides, strict=True)
-    if target.size and any(size > 1 and step == 0 for size, step in steps):
-        raise ValueError(
-            f"argument {names[written]!r} is written, and its elements share memory: pass a clone"
-        )
-    for position, other in enumerate(values):
-        # This is exact, unless the strides are so odd that the work runs out.
-        if position != written and np.may_share_memory(target, _footprint(other), _OVERLAP_WORK):
-            raise ValueError(
-                f"argument {names[written]!r} is written, and shares memory with "
-                f"{names[position]!r}: pass a clone of one of them"
-            )
-
-
-def _footprint(value: Any) -> NDArray[Any]:
-    """An array with the addresses of `value`, whatever its dtype."""
-    if not isinstance(value, torch.Tensor):
-        return np.asarray(value)
-    if not value.data_ptr():
-        return np.empty(0)
-    interface = {
-        "version": 3,
-        "typestr": f"|V{value.itemsize}",
-        "data": (value.data_ptr(), True),
-        "shape": tuple(value.shape),
-        "strides": tuple(step * value.itemsize for step in value.stride()),
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface))

@@ -46,11 +46,20 @@ static void widen(Operation *op) {
   result.replaceAllUsesExcept(rounded, rounded);
 }
 
+/// Whether the result is cut to a whole number, at once or after it has been
+/// selected or converted.
+static bool isCut(Operation *op, int depth = 6) {
+  return depth && llvm::any_of(op->getUsers(), [&](Operation *user) {
+           if (isa<arith::SelectOp, arith::TruncFOp, arith::ExtFOp>(user))
+             return isCut(user, depth - 1);
+           return isa<math::FloorOp, math::CeilOp, math::TruncOp,
+                      arith::FPToSIOp, arith::FPToUIOp>(user);
+         });
+}
+
 static std::optional<Lanes> divide(arith::DivFOp op, Lanes a, Lanes b) {
   // A quotient that is about to be cut to a whole number has to be exact.
-  if (llvm::any_of(op->getUsers(),
-                   llvm::IsaPred<math::FloorOp, math::CeilOp, math::TruncOp,
-                                 arith::FPToSIOp, arith::FPToUIOp>))
+  if (isCut(op))
     return std::nullopt;
   if (!isUniform(b.value))
     return vector_math::divide(a, b);

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from linstock import _runtime
 from linstock._bundle import structure
+from linstock._overlap import refuse_overlap
 from linstock._profile import PROFILED_CALLS, Profile, measure_limits, summarize
 
 Input = tuple[NDArray[Any], str]
@@ -114,6 +115,9 @@ class Bundle:
                 raise ValueError(f"argument {spec['name']!r} is written, but it is read-only")
             dense = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
             inputs.append((dense.copy() if is_written and copies_written else dense, dtype))
+        for position, spec in enumerate(self._inputs):
+            if spec["is_written"] and not copies_written:
+                refuse_overlap(values, position, [other["name"] for other in self._inputs])
         # As for an executable, `torch.manual_seed` then makes a call repeatable.
         if self._draws and len(inputs) < len(self._inputs) and (torch := sys.modules.get("torch")):
             dtype = getattr(torch, self._inputs[-1]["dtype"])

@@ -8,7 +8,7 @@ import contextlib
 import fcntl
 import json
 import os
-import re
+import shutil
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ from typing import Any
 FORMAT_VERSION = 1
 _PAGE_BYTES = 4096
 _RUNTIME = Path(__file__).with_name("runtime")
-_OURS = re.compile(r"model-[0-9a-f]{8}\.so|weights-[0-9a-f]{8}\.safetensors|\..*\.partial")
+_PARTIAL = ".linstock-partial"
 
 
 def write_bundle(
@@ -37,9 +37,9 @@ def write_bundle(
     text = _encode(manifest)
 
     files: dict[str, Sequence[bytes]] = {
+        "linstock.h": [(_RUNTIME / "linstock.h").read_bytes()],
         manifest["weights"]: [_header(tensors, zlib.crc32(text)), *tensors.values()],
         manifest["library"]: [library],
-        "linstock.h": [(_RUNTIME / "linstock.h").read_bytes()],
         **{
             f"runtime/{source.name}": [source.read_bytes()]
             for source in sorted(_RUNTIME.iterdir())
@@ -47,13 +47,12 @@ def write_bundle(
         },
         "manifest.json": [text],
     }
-    _refuse_foreign(folder)
-    (folder / "runtime").mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder) as directory:
+        earlier = _claim(folder)
         _replace_all(folder, files, directory)
-        for stale in folder.iterdir():
-            if _OURS.fullmatch(stale.name) and stale.name not in files:
-                stale.unlink()
+        for name in earlier - files.keys():
+            (folder / name).unlink(missing_ok=True)
 
 
 def _encode(manifest: Mapping[str, Any]) -> bytes:
@@ -72,11 +71,17 @@ def _header(tensors: Mapping[str, bytes], manifest_crc32: int) -> bytes:
     return len(text).to_bytes(8, "little") + text
 
 
-def _refuse_foreign(folder: Path) -> None:
-    """Many tools write a file of this name."""
-    manifest = folder / "manifest.json"
-    if manifest.exists() and not (folder / "linstock.h").exists():
-        raise FileExistsError(f"{str(manifest)!r} is not a bundle's: save to another folder")
+def _claim(folder: Path) -> set[str]:
+    """The library and weights of the bundle that is there. Refuses a folder of other files."""
+    present = {path.name for path in folder.iterdir()}
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        manifest = json.loads((folder / "manifest.json").read_bytes())
+        if manifest["format_version"]:
+            return {manifest["library"], manifest["weights"]} & present
+    # A first save that was killed leaves its mark, and a damaged bundle still has its header.
+    if present and not present & {_PARTIAL, "linstock.h"}:
+        raise FileExistsError(f"{str(folder)!r} has other files: save to a new or empty folder")
+    return set()
 
 
 @contextlib.contextmanager
@@ -92,18 +97,20 @@ def _locked(folder: Path) -> Iterator[int]:
 
 def _replace_all(folder: Path, files: Mapping[str, Sequence[bytes]], directory: int) -> None:
     """Renames nothing until all is written, and the last file only once the rest are in place."""
-    partial = {name: folder / f".{Path(name).name}.partial" for name in files}
+    staging = folder / _PARTIAL
+    staging.mkdir(exist_ok=True)
+    partial = {name: staging / Path(name).name for name in files}
     try:
         for name, parts in files.items():
             with partial[name].open("wb") as file:
                 file.writelines(parts)
                 file.flush()
                 os.fsync(file.fileno())
+        (folder / "runtime").mkdir(exist_ok=True)
         *first, last = files
         for names in (first, [last]):
             for name in names:
                 partial[name].replace(folder / name)
             os.fsync(directory)
     finally:
-        for path in partial.values():
-            path.unlink(missing_ok=True)
+        shutil.rmtree(staging)

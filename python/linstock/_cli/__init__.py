@@ -68,7 +68,14 @@ def _make_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = vars(_make_parser().parse_args(argv))
+    parser = _make_parser()
+    parsed, rest = parser.parse_known_args(argv)
+    options = vars(parsed)
+    # argparse leaves over the inputs that follow an option.
+    if rest and ("inputs" not in options or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        options["inputs"] = [*options["inputs"], *map(Path, rest)]
     try:
         options.pop("action")(**options)
     except _MISTAKES as error:

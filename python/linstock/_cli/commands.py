@@ -29,13 +29,21 @@ def _progress(step: str) -> Iterator[None]:
     print(f"{step}: {time.perf_counter() - start:.1f} s", file=sys.stderr)
 
 
+def _is_exported(path: Path) -> bool:
+    """`torch.save` writes archives too."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return any(name.endswith(".json") for name in archive.namelist())
+
+
 def _read_model(path: Path) -> Any:
     """An exported program, or a module."""
     path.open("rb").close()
     if path.suffix in (".mlir", ".mlirbc"):
         return linstock.Module._load(path)
-    if path.suffix != ".pt2" or not zipfile.is_zipfile(path):
-        raise ValueError(f"{str(path)!r} is not a .pt2, .mlir or .mlirbc file")
+    if path.suffix != ".pt2" or not _is_exported(path):
+        raise ValueError(f"{str(path)!r} is not a .pt2 from torch.export.save, or an MLIR file")
     with _progress("Loading"):
         import torch
 

@@ -61,8 +61,9 @@ def test_a_bundle_is_called_like_its_model(tmp_path):
         bundle(X.clone(), {}, scale=3)
     with pytest.raises(TypeError, match="expected dtype float32, got float64"):
         bundle(X.double(), options, scale=3)
-    with pytest.raises(ValueError, match="shares memory"):
-        bundle(x := X.clone(), {"gain": x[0, 0]}, scale=3)
+    for x in (X.clone(), torch.zeros(4, 3).t()):
+        with pytest.raises(ValueError, match="shares memory"):
+            bundle(x, {"gain": x[0, 0]}, scale=3)
 
 
 def test_dtypes_errors_and_random_numbers(tmp_path):
@@ -110,11 +111,12 @@ def test_eight_threads_share_a_bundle(tmp_path):
 
 
 def test_saving_again_replaces_only_the_bundle(tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
-    first, second = saved(tmp_path, lambda x: x + X, X), saved(tmp_path, lambda x: x * -X, X)
+    first = saved(tmp_path, lambda x: x + X, X)
+    (tmp_path / "weights-20251225.safetensors").write_text("mine")
+    second = saved(tmp_path, lambda x: x * -X, X)
     torch.testing.assert_close((first(X), second(X)), (X + X, X * -X))
     suffixes = sorted(path.suffix for path in tmp_path.glob("*.*"))
-    assert suffixes == [".h", ".json", ".safetensors", ".so", ".txt"]
+    assert suffixes == [".h", ".json", ".safetensors", ".safetensors", ".so"]
 
 
 def test_a_full_disk_leaves_the_old_bundle(tmp_path):
@@ -152,7 +154,7 @@ def test_a_save_that_stops_at_any_rename_leaves_the_old_bundle(tmp_path, monkeyp
 
 def test_what_cannot_be_saved(tmp_path):
     (tmp_path / "manifest.json").write_text("{}")
-    with pytest.raises(FileExistsError, match="not a bundle's"):
+    with pytest.raises(FileExistsError, match="has other files"):
         saved(tmp_path, torch.neg, X)
     with pytest.raises(ValueError, match="a bundle is for a CPU"):
         saved(tmp_path, torch.neg, X, target="hexagon-v73")

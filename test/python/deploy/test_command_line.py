@@ -31,13 +31,13 @@ def files(model, tmp_path_factory):
     np.save(folder / "short.npy", X.numpy()[:2])
     (folder / "junk.npy").write_text("junk")
     (folder / "junk.mlir").write_text("junk")
-    (folder / "junk.pt2").write_text("junk")
+    torch.save(model.state_dict(), folder / "junk.pt2")
     assert succeeds("compile", folder / "model.pt2", "-o", folder / "bundle")
     return folder
 
 
 def assert_runs(source, files, model):
-    assert succeeds("run", source, files / "x.npy", "-o", files / "out.npz")
+    assert succeeds("run", source, "-o", files / "out.npz", files / "x.npy")
     torch.testing.assert_close(torch.from_numpy(np.load(files / "out.npz")["result0"]), model(X))
 
 

@@ -136,3 +136,10 @@ def test_the_emulators_libm():
         np.testing.assert_array_equal(
             torch.stack(exact), [np.sqrt(x), x / positive, positive / unit, np.fmod(x, positive)]
         )
+
+
+def test_a_quotient_that_is_kept_and_cut_is_exact():
+    def parts(x):
+        return (quotient := x / 41), quotient - quotient.floor()
+
+    assert_matches_eager(parts, torch.arange(1.0, 201) * 41, target=CHECKED, rtol=0, atol=1e-6)
