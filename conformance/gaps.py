@@ -50,6 +50,10 @@ OF_ROUTE: dict[str, dict[str, str]] = {
     },
     "stablehlo": _FROM_DATA,
 }
+# Where a route differs from eager, as its contract for floats says that it may.
+OUTSIDE_CONTRACT = {
+    "hexagon": {"A sample has or makes a NaN": "masked.amin masked.argmin masked.log_softmax"}
+}
 
 
 def _find_reason(case: Case, reasons: dict[str, str]) -> str | None:
@@ -69,6 +73,8 @@ def is_expected(case: Case, outcome: Outcome) -> bool:
         return True
     if may_be_refused(case):
         return outcome in (Outcome.PASS, Outcome.REFUSED)
+    if _find_reason(case, OUTSIDE_CONTRACT.get(case.route, {})):
+        return outcome == Outcome.WRONG
     reasons = GAPS | OF_ROUTE.get(case.route, {})
     if ROUTES[case.route].has_dynamic_sizes:
         reasons |= WITH_DYNAMIC_SIZES

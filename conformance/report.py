@@ -83,6 +83,10 @@ def page(results: Mapping[Case, Result]) -> str:
             f"{ROUTES[route].title} also refuses:\n\n{_reasons(reasons)}"
             for route, reasons in gaps.OF_ROUTE.items()
         ),
+        *(
+            f"{ROUTES[route].title} differs, as its float contract allows:\n\n{_reasons(reasons)}"
+            for route, reasons in gaps.OUTSIDE_CONTRACT.items()
+        ),
         "## Every entry",
         _wrap(
             "A cell is empty if PyTorch does not support that dtype on the CPU. A + marks an entry "

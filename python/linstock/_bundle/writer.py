@@ -37,6 +37,7 @@ def write_bundle(
     text = _encode(manifest)
 
     files: dict[str, Sequence[bytes]] = {
+        # First, as it marks the folder as a bundle's.
         "linstock.h": [(_RUNTIME / "linstock.h").read_bytes()],
         manifest["weights"]: [_header(tensors, zlib.crc32(text)), *tensors.values()],
         manifest["library"]: [library],
