@@ -3,6 +3,8 @@ import os
 import pytest
 import torch
 
+import linstock
+
 pytest.register_assert_rewrite("helpers")
 
 
@@ -26,3 +28,12 @@ def _private_code_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LINSTOCK_CACHE", str(tmp_path_factory.mktemp("code-cache")))
         yield
+
+
+@pytest.fixture
+def compile_text(tmp_path):
+    def compile_text(text):
+        (tmp_path / "module.mlir").write_text(text)
+        return linstock.compile(tmp_path / "module.mlir")
+
+    return compile_text

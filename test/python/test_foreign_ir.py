@@ -8,15 +8,6 @@ from torch.testing import assert_close
 import linstock
 
 
-@pytest.fixture
-def compile_text(tmp_path):
-    def compile_text(text):
-        (tmp_path / "module.mlir").write_text(text)
-        return linstock.compile(tmp_path / "module.mlir")
-
-    return compile_text
-
-
 def test_linalg(compile_text):
     run = compile_text("""
     !m = tensor<4x6xf32>

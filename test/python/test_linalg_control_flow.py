@@ -3,17 +3,6 @@
 import pytest
 import torch
 
-import linstock
-
-
-@pytest.fixture
-def compile_text(tmp_path):
-    def compile_text(text):
-        (tmp_path / "program.mlir").write_text(text)
-        return linstock.compile(tmp_path / "program.mlir")
-
-    return compile_text
-
 
 def test_a_check_precedes_what_a_size_from_data_reads(compile_text):
     doubled_prefix = compile_text("""
