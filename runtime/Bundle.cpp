@@ -167,6 +167,8 @@ Bundle::Bundle(const std::string &folder, int threads) {
     throw Error(LINSTOCK_VALUE_ERROR, "there can be at most 1024 threads");
   try {
     load(folder, threads);
+  } catch (const std::bad_alloc &) {
+    throw;
   } catch (const std::exception &error) {
     throw Error(LINSTOCK_VALUE_ERROR,
                 "cannot load the bundle '" + folder + "': " + error.what());

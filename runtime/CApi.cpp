@@ -42,6 +42,9 @@ static int guarded(Action action) {
   } catch (const Error &error) {
     errorText = error.what();
     return error.status;
+  } catch (const std::bad_alloc &) {
+    errorText = "out of memory"; // Short enough to need none.
+    return LINSTOCK_MEMORY_ERROR;
   } catch (const std::exception &error) {
     errorText = error.what();
     return LINSTOCK_RUNTIME_ERROR;

@@ -1,6 +1,7 @@
 linstock_sources(
   CodeCache.cpp
   Diagnostics.cpp
+  Limits.cpp
   Module.cpp
   NativeProgram.cpp
   Pipelines.cpp

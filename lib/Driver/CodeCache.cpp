@@ -1,5 +1,7 @@
 #include "Driver/CodeCache.h"
 
+#include "Support/TemporaryFile.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/CachePruning.h"
@@ -88,7 +90,7 @@ getCachedCode(StringRef key,
   llvm::Expected<std::string> code = build();
   if (!code)
     return code;
-  llvm::consumeError(llvm::writeToOutput(entry, [&](llvm::raw_ostream &os) {
+  llvm::consumeError(replaceFile(entry, [&](llvm::raw_ostream &os) {
     os << digest({name, *code}) << '\n' << *code;
     return llvm::Error::success();
   }));

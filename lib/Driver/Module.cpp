@@ -1,11 +1,15 @@
 #include "Driver/Module.h"
 
 #include "Driver/Diagnostics.h"
+#include "Driver/Limits.h"
 #include "Driver/Registration.h"
+#include "Support/Interrupt.h"
+#include "Support/TemporaryFile.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "mlir/Parser/Parser.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -20,22 +24,19 @@ static std::shared_ptr<MLIRContext> createContext() {
   return context;
 }
 
-llvm::Expected<Module>
-Module::read(function_ref<OwningOpRef<ModuleOp>(const ParserConfig &)> parser) {
+llvm::Expected<Module> Module::read(llvm::MemoryBufferRef source) {
   std::shared_ptr<MLIRContext> context = createContext();
   OwningOpRef<ModuleOp> op;
   if (llvm::Error error = captureErrors(context.get(), [&] {
-        op = parser(ParserConfig(context.get()));
-        return success(bool(op));
+        op = parseWithinLimits(source, context.get());
+        return success(op && succeeded(verify(*op)));
       }))
     return error;
   return Module(context, std::move(op));
 }
 
 llvm::Expected<Module> Module::parse(StringRef text, Resources resources) {
-  llvm::Expected<Module> module = read([&](const ParserConfig &config) {
-    return parseSourceString<ModuleOp>(text, config, "<module>");
-  });
+  llvm::Expected<Module> module = read({text, "<module>"});
   if (!module)
     return module;
   DialectResourceBlobManager &blobs =
@@ -48,17 +49,33 @@ llvm::Expected<Module> Module::parse(StringRef text, Resources resources) {
 }
 
 llvm::Expected<Module> Module::load(StringRef path) {
-  return read([&](const ParserConfig &config) {
-    // Some editors start a file with a byte-order mark, which MLIR rejects.
-    auto file = llvm::MemoryBuffer::getFile(path);
-    if (StringRef text = file ? (*file)->getBuffer() : "";
-        text.consume_front("\xEF\xBB\xBF"))
-      return parseSourceString<ModuleOp>(text, config, path);
-    return parseSourceFile<ModuleOp>(path, config);
-  });
+  auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file)
+    return llvm::createStringError("could not open input file " + path + ": " +
+                                   file.getError().message());
+  // Some editors start a file with a byte-order mark, which MLIR rejects.
+  StringRef text = (*file)->getBuffer();
+  text.consume_front("\xEF\xBB\xBF");
+  return read({text, path});
 }
 
 Module Module::clone() const { return {context, get().clone()}; }
+
+namespace {
+struct StopIfInterrupted : PassInstrumentation {
+  void runBeforePass(Pass *pass, Operation *op) override {
+    if (!isInterrupted())
+      return;
+    emitError(UnknownLoc::get(op->getContext()), "interrupted");
+    signalPassFailure(pass);
+  }
+};
+} // namespace
+
+static LogicalResult runPasses(PassManager &manager, ModuleOp module) {
+  manager.addInstrumentation(std::make_unique<StopIfInterrupted>());
+  return manager.run(module);
+}
 
 llvm::Error Module::run(StringRef pipeline, bool trace) {
   registerPasses();
@@ -74,14 +91,15 @@ llvm::Error Module::run(StringRef pipeline, bool trace) {
           /*printModuleScope=*/false, /*printAfterOnlyOnChange=*/true,
           /*printAfterOnlyOnFailure=*/false, llvm::errs(),
           OpPrintingFlags().elideLargeResourceString());
-    return manager.run(get());
+    return runPasses(manager, get());
   });
 }
 
 llvm::Error Module::run(function_ref<void(OpPassManager &)> addPasses) {
   auto manager = PassManager::on<ModuleOp>(context.get());
   addPasses(manager);
-  return captureErrors(context.get(), [&] { return manager.run(get()); });
+  return captureErrors(context.get(),
+                       [&] { return runPasses(manager, get()); });
 }
 
 bool Module::uses(StringRef dialect) const {
@@ -105,7 +123,7 @@ std::string Module::print(const OpPrintingFlags &flags) const {
 }
 
 llvm::Error Module::save(StringRef path) const {
-  return llvm::writeToOutput(path, [&](raw_ostream &os) -> llvm::Error {
+  return replaceFile(path, [&](raw_ostream &os) -> llvm::Error {
     if (path.ends_with(".mlirbc"))
       return captureErrors(context.get(),
                            [&] { return writeBytecodeToFile(get(), os); });

@@ -6,6 +6,7 @@
 #include "mlir/IR/OwningOpRef.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBufferRef.h"
 
 namespace mlir::linstock {
 
@@ -47,8 +48,7 @@ private:
   Module(std::shared_ptr<MLIRContext> context, OwningOpRef<ModuleOp> op)
       : context(std::move(context)), op(std::move(op)) {}
 
-  static llvm::Expected<Module>
-  read(function_ref<OwningOpRef<ModuleOp>(const ParserConfig &)> parser);
+  static llvm::Expected<Module> read(llvm::MemoryBufferRef source);
 
   std::shared_ptr<MLIRContext> context;
   OwningOpRef<ModuleOp> op;

@@ -19,6 +19,12 @@ private:
   llvm::FileRemover remover;
 };
 
+using Writer = llvm::function_ref<llvm::Error(llvm::raw_ostream &)>;
+
+/// Writes a file whole or not at all; "-" is standard output. This is
+/// `llvm::writeToOutput`, but that takes over the process's signal handlers.
+llvm::Error replaceFile(llvm::StringRef path, Writer write);
+
 } // namespace mlir::linstock
 
 #endif // LINSTOCK_SUPPORT_TEMPORARYFILE_H

@@ -1,5 +1,6 @@
 #include "Target/CPU/CPUBackend.h"
 
+#include "Support/Interrupt.h"
 #include "Support/TemporaryFile.h"
 #include "Target/CPU/Builtins.h"
 
@@ -10,9 +11,12 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+
+#include <dlfcn.h>
 
 namespace mlir::linstock::cpu {
 
@@ -69,10 +73,26 @@ static llvm::Error runPasses(llvm::Module &module, llvm::TargetMachine &machine,
   llvm::FunctionPassManager passes;
   if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
     return error;
-  for (llvm::Function &function : module)
+  for (llvm::Function &function : module) {
+    if (isInterrupted())
+      return llvm::createStringError("interrupted");
     if (!function.isDeclaration() && !function.hasOptNone())
       passes.run(function, functions);
+  }
   return llvm::Error::success();
+}
+
+/// LLVM's code generator can't be stopped, but it skips the functions that are
+/// available elsewhere. What it makes of that is thrown away, errors and all.
+static void skipTheRestIfInterrupted(llvm::LLVMContext *context, void *module) {
+  if (!isInterrupted())
+    return;
+  for (llvm::Function &function : *static_cast<llvm::Module *>(module))
+    if (!function.isDeclaration())
+      function.setLinkage(llvm::GlobalValue::AvailableExternallyLinkage);
+  context->setDiagnosticHandlerCallBack(
+      [](const llvm::DiagnosticInfo *, void *) {});
+  context->setYieldCallback(nullptr, nullptr);
 }
 
 llvm::Expected<std::string> emit(ModuleOp module, const Target &target,
@@ -110,14 +130,26 @@ llvm::Expected<std::string> emit(ModuleOp module, const Target &target,
                                    : llvm::CodeGenFileType::AssemblyFile))
     return llvm::createStringError("LLVM cannot emit code for " +
                                    target.triple);
+  context.setYieldCallback(skipTheRestIfInterrupted, translated.get());
   passes.run(*translated);
+  if (isInterrupted())
+    return llvm::createStringError("interrupted");
   return std::string(bytes);
 }
 
+/// A wheel has its own, beside this library.
+static llvm::ErrorOr<std::string> findLinker() {
+  Dl_info library;
+  SmallVector<StringRef> folders{LINSTOCK_LLVM_TOOLS};
+  if (dladdr(reinterpret_cast<void *>(&findLinker), &library))
+    folders.insert(folders.begin(),
+                   llvm::sys::path::parent_path(library.dli_fname));
+  auto linker = llvm::sys::findProgramByName("ld.lld", folders);
+  return linker ? linker : llvm::sys::findProgramByName("ld.lld");
+}
+
 llvm::Expected<std::string> link(ArrayRef<StringRef> objects, StringRef kind) {
-  auto linker = llvm::sys::findProgramByName("ld.lld", {LINSTOCK_LLVM_TOOLS});
-  if (!linker)
-    linker = llvm::sys::findProgramByName("ld.lld");
+  llvm::ErrorOr<std::string> linker = findLinker();
   if (!linker)
     return llvm::createStringError(
         "cannot find the linker ld.lld: install lld-22, or put it on PATH");

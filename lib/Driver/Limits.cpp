@@ -1,0 +1,164 @@
+#include "Driver/Limits.h"
+
+#include "Dialect/Torch/TorchOps.h"
+
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Parser/Parser.h"
+
+namespace mlir::linstock {
+
+constexpr int kMaxNesting = 512;
+constexpr size_t kMaxRank = 64;
+constexpr int kMaxBytesLog2 = 56;
+
+static LogicalResult refuseNesting(Location loc) {
+  return emitError(loc) << "the IR is nested more than " << kMaxNesting
+                        << " deep, which is Linstock's limit";
+}
+
+/// Drops the rest of a string, whose opening quote has been read.
+static void skipString(StringRef &text) {
+  for (size_t end = text.find('"'); true; end = text.find('"')) {
+    StringRef inside = text.substr(0, end);
+    text = text.substr(inside.size() + 1);
+    if ((inside.size() - inside.rtrim('\\').size()) % 2 == 0)
+      return;
+  }
+}
+
+LogicalResult checkBrackets(llvm::MemoryBufferRef source,
+                            MLIRContext *context) {
+  if (isBytecode(source))
+    return success();
+  std::string open;
+  for (StringRef text = source.getBuffer(); !text.empty();) {
+    if (text.consume_front("\"")) {
+      skipString(text);
+    } else if (text.consume_front("//")) {
+      text = text.substr(text.find_first_of("\r\n"));
+    } else if (!text.consume_front("->") && !text.consume_front("<=")) {
+      char next = text.front();
+      text = text.drop_front();
+      if (size_t kind = StringRef("([{<").find(next); kind != StringRef::npos)
+        open += ")]}>"[kind];
+      else if (open.ends_with(next))
+        open.pop_back();
+    }
+    if (open.size() > kMaxNesting)
+      return refuseNesting(FileLineColLoc::get(
+          context, source.getBufferIdentifier(),
+          source.getBuffer().drop_back(text.size()).count('\n') + 1, 0));
+  }
+  return success();
+}
+
+namespace {
+
+/// Bytecode and aliases nest with no brackets. This recurses only to the limit.
+class NestingMeter {
+public:
+  bool fits(Operation &op, int room) {
+    auto isShallow = [&](auto element) {
+      return measure(element, kMaxNesting) <= kMaxNesting;
+    };
+    if (room < 0 || !isShallow(Attribute(LocationAttr(op.getLoc()))) ||
+        !llvm::all_of(op.getResultTypes(), isShallow) ||
+        !llvm::all_of(
+            op.getAttrs(),
+            [&](NamedAttribute attribute) {
+              return isShallow(attribute.getValue());
+            }))
+      return false;
+    for (Region &region : op.getRegions())
+      for (Block &block : region)
+        if (!llvm::all_of(block.getArgumentTypes(), isShallow) ||
+            !llvm::all_of(block, [&](Operation &nested) {
+              return fits(nested, room - 1);
+            }))
+          return false;
+    return true;
+  }
+
+private:
+  /// The depth of a type or an attribute, or any number above `room`.
+  template <typename T>
+  int measure(T element, int room) {
+    if (room <= 0)
+      return kMaxNesting + 1;
+    if (int known = depths.lookup(element.getAsOpaquePointer()))
+      return known;
+    int below = 0;
+    auto visit = [&](auto part) {
+      below = std::max(below, measure(part, room - 1));
+    };
+    element.walkImmediateSubElements(visit, visit);
+    return depths[element.getAsOpaquePointer()] = below + 1;
+  }
+
+  DenseMap<const void *, int> depths;
+};
+
+} // namespace
+
+static LogicalResult checkTensor(Location loc, ArrayRef<int64_t> shape,
+                                 Type element) {
+  if (shape.size() > kMaxRank)
+    return emitError(loc) << "a tensor has " << shape.size()
+                          << " dimensions, and Linstock's limit is "
+                          << kMaxRank;
+  double bytes = 1;
+  if (auto complex = dyn_cast_if_present<mlir::ComplexType>(element)) {
+    element = complex.getElementType();
+    bytes = 2;
+  }
+  if (element && element.isIntOrFloat())
+    bytes *= std::ceil(element.getIntOrFloatBitWidth() / 8.0);
+  // An empty tensor still has strides.
+  for (int64_t size : shape)
+    bytes *= static_cast<double>(std::max<int64_t>(size, 1));
+  if (bytes > std::exp2(kMaxBytesLog2))
+    return emitError(loc) << "a tensor of shape [" << shape
+                          << "] is past Linstock's limit of 2^" << kMaxBytesLog2
+                          << " bytes";
+  return success();
+}
+
+static LogicalResult checkTensors(Operation *root) {
+  Location loc = root->getLoc();
+  AttrTypeWalker walker;
+  walker.addWalk([&](Type type) -> WalkResult {
+    if (auto tensor = dyn_cast<torch::ValueTensorType>(type))
+      return checkTensor(loc, tensor.getShape(), tensor.getDtype());
+    if (auto tensor = dyn_cast<RankedTensorType>(type))
+      return checkTensor(loc, tensor.getShape(), tensor.getElementType());
+    return success();
+  });
+  WalkResult result = root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    loc = op->getLoc();
+    SmallVector<Type> types(op->getResultTypes());
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        llvm::append_range(types, block.getArgumentTypes());
+    return WalkResult(failure(llvm::any_of(
+        types, [&](Type type) { return walker.walk(type).wasInterrupted(); })));
+  });
+  return failure(result.wasInterrupted());
+}
+
+OwningOpRef<ModuleOp> parseWithinLimits(llvm::MemoryBufferRef source,
+                                        MLIRContext *context) {
+  if (failed(checkBrackets(source, context)))
+    return {};
+  OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(
+      source.getBuffer(), ParserConfig(context, /*verifyAfterParse=*/false),
+      source.getBufferIdentifier());
+  if (module && !NestingMeter().fits(*module->getOperation(), kMaxNesting)) {
+    // It is leaked, as destroying it would recurse too.
+    (void)refuseNesting(UnknownLoc::get(module.release().getContext()));
+  }
+  if (!module || failed(checkTensors(*module)))
+    return {};
+  return module;
+}
+
+} // namespace mlir::linstock

@@ -1,0 +1,22 @@
+// The limits on input that docs/usage.md states. Past them, recursion would
+// overflow the stack, and arithmetic on sizes would overflow 64 bits.
+
+#ifndef LINSTOCK_DRIVER_LIMITS_H
+#define LINSTOCK_DRIVER_LIMITS_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/MemoryBufferRef.h"
+
+namespace mlir::linstock {
+
+/// For text that is not parsed yet, as the parser recurses on each bracket.
+LogicalResult checkBrackets(llvm::MemoryBufferRef source, MLIRContext *context);
+
+/// Reads text or bytecode, and leaves it to the caller to verify.
+OwningOpRef<ModuleOp> parseWithinLimits(llvm::MemoryBufferRef source,
+                                        MLIRContext *context);
+
+} // namespace mlir::linstock
+
+#endif // LINSTOCK_DRIVER_LIMITS_H

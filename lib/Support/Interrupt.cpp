@@ -1,0 +1,3 @@
+#include "Support/Interrupt.h"
+
+bool (*mlir::linstock::isInterrupted)() = [] { return false; };
