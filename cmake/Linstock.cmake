@@ -1,10 +1,7 @@
 # Finds MLIR, and defines the commands that each folder's CMakeLists.txt uses.
 
-find_package(MLIR 22.1 CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
-if(NOT MLIR_FOUND)
-  message(FATAL_ERROR "Linstock needs MLIR 22.1. On Debian: "
-    "apt-get install libmlir-22-dev mlir-22-tools llvm-22-dev lld-22")
-endif()
+find_package(MLIR 22.1 CONFIG QUIET HINTS ${LINSTOCK_TOOLS}/../lib/cmake/mlir)
+linstock_require("${MLIR_FOUND}" "MLIR's CMake package")
 
 list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
 include(TableGen)

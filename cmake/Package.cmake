@@ -6,7 +6,8 @@ set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Linstock)
 set(component COMPONENT development EXCLUDE_FROM_ALL)
 
 target_compile_features(Linstock INTERFACE cxx_std_20)
-set_target_properties(linstock-opt PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+set_target_properties(Linstock linstock-opt PROPERTIES
+  INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS Linstock EXPORT LinstockTargets LIBRARY ${component} INCLUDES DESTINATION ${headers})
 install(TARGETS linstock-opt RUNTIME ${component})
 

@@ -15,8 +15,13 @@ target_link_libraries(_native PRIVATE Linstock LinstockRuntime)
 nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS native/RuntimeModule.cpp)
 target_link_libraries(_runtime PRIVATE LinstockRuntime)
 
-# A checkout is imported in place, so the modules go in their package.
+# A checkout is imported in place, so what a wheel would have goes in its package.
 if(NOT SKBUILD)
-  set_target_properties(_native _runtime PROPERTIES
-    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/linstock)
+  set(package ${CMAKE_CURRENT_SOURCE_DIR}/linstock)
+  if(LINSTOCK_SANITIZE)
+    set(package ${CMAKE_CURRENT_BINARY_DIR}/linstock)
+  endif()
+  set_target_properties(_native _runtime PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  file(MAKE_DIRECTORY ${package})
+  file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/linstock-opt ${package}/linstock-opt SYMBOLIC)
 endif()

@@ -49,16 +49,6 @@ SmallVector<Parameter, 0> parseParameters(StringRef list) {
   return parameters;
 }
 
-Schema parseSchema(const Row &row) {
-  StringRef text = row.text;
-  auto [operands, arrow] = splitOutside(text.split('(').second, ')');
-  StringRef results = arrow.drop_front(StringRef("-> ").size());
-  if (results.starts_with('(') && results.ends_with(')'))
-    results = results.drop_front().drop_back();
-  return {text, parseParameters(operands), parseParameters(results),
-          row.isRandom || results.empty() || operands.contains('!')};
-}
-
 bool matches(StringRef declared, Type type) {
   if (declared.consume_back("?")) {
     auto optional = dyn_cast<OptionalType>(type);
@@ -92,6 +82,15 @@ bool Parameter::accepts(Type candidate) const {
   return matches(type, candidate);
 }
 
+Schema Schema::parse(StringRef text, bool isRandom) {
+  auto [operands, arrow] = splitOutside(text.split('(').second, ')');
+  StringRef results = arrow.drop_front(StringRef("-> ").size());
+  if (results.starts_with('(') && results.ends_with(')'))
+    results = results.drop_front().drop_back();
+  return {text, parseParameters(operands), parseParameters(results),
+          isRandom || results.empty() || operands.contains('!')};
+}
+
 bool Schema::writes() const {
   return llvm::any_of(operands, std::mem_fn(&Parameter::isWritten));
 }
@@ -117,7 +116,7 @@ const llvm::StringMap<Schema> &Schema::all() {
     llvm::StringMap<Schema> parsed;
     for (const Row &row : table) {
       auto [space, name] = StringRef(row.text).split('(').first.split("::");
-      parsed[(space + "." + name).str()] = parseSchema(row);
+      parsed[(space + "." + name).str()] = parse(row.text, row.isRandom);
     }
     return parsed;
   }();

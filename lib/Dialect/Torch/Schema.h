@@ -30,6 +30,8 @@ struct Schema {
   bool isGeneric() const;
   std::optional<unsigned> findOperand(StringRef name) const;
 
+  /// The result refers to `text`.
+  static Schema parse(StringRef text, bool isRandom);
   /// Every schema, by its op's name without `torch.`: "aten.add.Tensor".
   static const llvm::StringMap<Schema> &all();
   /// Takes a name with or without `torch.`. Returns null if it is unknown.

@@ -10,8 +10,6 @@ linstock_sources(
 )
 
 # The runtime is built for Hexagon here and embedded, so that users need no C compiler.
-find_program(LINSTOCK_CLANG NAMES clang clang-22 HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
-find_program(LINSTOCK_LLD NAMES ld.lld ld.lld-22 HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 set(sources ${PROJECT_SOURCE_DIR}/runtime)
 set(headers ${sources}/abi.h ${sources}/hexagon/abi.h ${sources}/hexagon/platform.h)
 set(objects builtins.o emulator.o libm.o runner.o)

@@ -1,0 +1,33 @@
+# Finds LLVM's tools before CMake tries a compiler, so that it can say what to install.
+
+function(linstock_require found what)
+  if(NOT found)
+    message(FATAL_ERROR "Linstock is built with MLIR, LLVM, Clang and LLD 22.1, and ${what} is "
+      "missing. On Debian, or on Ubuntu with LLVM's apt repository:\n"
+      "  sudo apt-get install clang-22 libmlir-22-dev libzstd-dev lld-22 llvm-22-dev "
+      "mlir-22-tools python3-dev zlib1g-dev\n"
+      "Or without root, in an active conda environment:\n"
+      "  conda install -c conda-forge mlir=22.1 clangxx=22.1 lld=22.1 zlib\n"
+      "If MLIR is somewhere else, set MLIR_DIR to its lib/cmake/mlir.")
+  endif()
+endfunction()
+
+find_program(LINSTOCK_TABLEGEN NAMES mlir-tblgen-22 mlir-tblgen NAMES_PER_DIR
+  HINTS ${MLIR_DIR}/../../../bin $ENV{MLIR_DIR}/../../../bin)
+linstock_require("${LINSTOCK_TABLEGEN}" MLIR)
+file(REAL_PATH ${LINSTOCK_TABLEGEN} tablegen)
+cmake_path(GET tablegen PARENT_PATH LINSTOCK_TOOLS)
+
+find_program(LINSTOCK_CLANG clang-22 HINTS ${LINSTOCK_TOOLS})
+find_program(LINSTOCK_CLANGXX NAMES clang++-22 clang++ NAMES_PER_DIR HINTS ${LINSTOCK_TOOLS})
+find_program(LINSTOCK_LLD NAMES ld.lld-22 ld.lld NAMES_PER_DIR HINTS ${LINSTOCK_TOOLS})
+linstock_require("${LINSTOCK_CLANG}" Clang)
+linstock_require("${LINSTOCK_CLANGXX}" Clang)
+linstock_require("${LINSTOCK_LLD}" LLD)
+
+if(NOT DEFINED CMAKE_C_COMPILER AND NOT DEFINED ENV{CC})
+  set(CMAKE_C_COMPILER ${LINSTOCK_CLANG} CACHE FILEPATH "")
+endif()
+if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  set(CMAKE_CXX_COMPILER ${LINSTOCK_CLANGXX} CACHE FILEPATH "")
+endif()
