@@ -10,10 +10,14 @@ namespace {
 
 constexpr int64_t kSteps = 1 << 14, kPieceBytes = 1 << 20;
 
-/// The loops that are timed, for vectors of one width.
 template <int Lanes>
+struct VectorOf {
+  using Type [[gnu::vector_size(Lanes * sizeof(float))]] = float;
+};
+
+/// The loops that are timed, for vectors of one width.
+template <int Lanes, class Vector = typename VectorOf<Lanes>::Type>
 struct Loops {
-  using Vector [[gnu::vector_size(Lanes * sizeof(float))]] = float;
   static constexpr int kChains = 12, kStreams = 4;
   static constexpr int64_t kFlops = kSteps * kChains * Lanes * 2;
 
