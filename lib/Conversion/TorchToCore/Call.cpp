@@ -121,9 +121,7 @@ bool Call::has(StringRef name) {
 
 Dims Call::reducedDims() {
   Tensor x = self();
-  Dims dims = has("dim") ? (*this)["dim"].integers() : Dims();
-  for (int64_t &dim : dims)
-    dim = x.wrap(dim);
+  Dims dims = has("dim") ? x.wrapAll((*this)["dim"].integers()) : Dims();
   return dims.empty() || x.rank() == 0 ? x.allDims() : dims;
 }
 

@@ -41,7 +41,7 @@ Tensor checkIndex(const Tensor &index, const SymInt &size, StringRef error,
 
 SmallVector<Tensor> findNonzero(const Tensor &x) {
   Emitter &emitter = *x.emitter;
-  Tensor isFound = reshape(convert(x, DType::Bool), {x.numel()});
+  Tensor isFound = flattened(convert(x, DType::Bool));
   Tensor ones = convert(isFound, DType::Int64);
   SymInt count = toSize(reduce(ones, Combiner::Sum, {0}, /*keepDims=*/false), 0,
                         x.numel().constant());

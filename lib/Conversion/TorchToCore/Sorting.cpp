@@ -97,7 +97,7 @@ Tensor searchRows(const Tensor &sorted, const Tensor &values, bool after) {
   Emitter &emitter = *sorted.emitter;
   const SymInt &length = sorted.shape[1];
   // The extra column is for the searches that have ended past the last.
-  Tensor rows = pad(sorted, {0}, {1}, constant(emitter, sorted.dtype, 0.0));
+  Tensor rows = padWithZeros(sorted, {0}, {1});
   Tensor low = zeros(emitter, values.shape);
   Tensor high = broadcast(fromSize(emitter, length), values.shape);
   for (int step = countHalvings(emitter, length); step > 0; --step) {

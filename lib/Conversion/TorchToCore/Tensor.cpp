@@ -16,7 +16,19 @@ int64_t wrapDim(int64_t dim, int64_t rank) {
   return dim < 0 ? dim + count : dim;
 }
 
+Dims Tensor::dimsExcept(int64_t dim) const {
+  Dims dims = allDims();
+  llvm::erase(dims, dim);
+  return dims;
+}
+
 int64_t Tensor::wrap(int64_t dim) const { return wrapDim(dim, rank()); }
+
+Dims Tensor::wrapAll(Dims dims) const {
+  for (int64_t &dim : dims)
+    dim = wrap(dim);
+  return dims;
+}
 
 /// Builds a `core` op whose result has the dtype of `like`.
 template <typename Op, typename... Args>
@@ -81,6 +93,10 @@ Tensor constant(Emitter &emitter, DType dtype, double value) {
 
 Tensor zeros(Emitter &emitter, const Shape &shape, DType dtype) {
   return broadcast(constant(emitter, dtype, 0.0), shape);
+}
+
+Tensor ones(Emitter &emitter, const Shape &shape, DType dtype) {
+  return broadcast(constant(emitter, dtype, 1.0), shape);
 }
 
 Tensor fromSize(Emitter &emitter, const SymInt &size) {
@@ -261,6 +277,10 @@ Tensor pad(const Tensor &x, Shape low, Shape high, const Tensor &value) {
                             x.emitter->getIndices(high), filler);
 }
 
+Tensor padWithZeros(const Tensor &x, const Shape &low, const Shape &high) {
+  return pad(x, low, high, constant(*x.emitter, x.dtype, 0.0));
+}
+
 Tensor concat(ArrayRef<Tensor> parts, int64_t dim) {
   Shape shape = parts.front().shape;
   SymInt total;
@@ -353,6 +373,10 @@ Tensor reduce(const Tensor &x, Combiner combiner, Dims dims, bool keepDims) {
                      : build<core::ReduceOp>(x, shape, x.value,
                                              getKind(x.dtype, combiner), dims);
   return keepDims ? reshape(result, kept) : result;
+}
+
+Tensor reduceAll(const Tensor &x, Combiner combiner) {
+  return reduce(x, combiner, x.allDims(), /*keepDims=*/false);
 }
 
 Tensor scan(const Tensor &x, Combiner combiner, int64_t dim) {

@@ -24,8 +24,10 @@ struct Tensor {
   int64_t rank() const { return std::ssize(shape); }
   SymInt numel() const { return SymInt::product(shape); }
   Dims allDims() const { return llvm::to_vector<4>(llvm::seq(rank())); }
+  Dims dimsExcept(int64_t dim) const;
   /// Counts a negative `dim` from the end. A 0-d tensor has the dimension 0.
   int64_t wrap(int64_t dim) const;
+  Dims wrapAll(Dims dims) const;
   SymInt size(int64_t dim) const { return rank() ? shape[wrap(dim)] : 1; }
 };
 
@@ -51,6 +53,7 @@ enum class Combiner : uint8_t { Sum, Product, Max, Min };
 Tensor constant(Emitter &emitter, DType dtype, Attribute value);
 Tensor constant(Emitter &emitter, DType dtype, double value);
 Tensor zeros(Emitter &emitter, const Shape &shape, DType dtype = DType::Int64);
+Tensor ones(Emitter &emitter, const Shape &shape, DType dtype);
 /// A 0-d int64 tensor.
 Tensor fromSize(Emitter &emitter, const SymInt &size);
 /// The int64 vector 0, 1, ..., `size` - 1.
@@ -78,6 +81,7 @@ Tensor updateSlice(const Tensor &x, const Tensor &update, int64_t dim,
                    const SymInt &start, int64_t step = 1);
 /// Pads the last dimensions with a 0-d constant.
 Tensor pad(const Tensor &x, Shape low, Shape high, const Tensor &value);
+Tensor padWithZeros(const Tensor &x, const Shape &low, const Shape &high);
 Tensor concat(ArrayRef<Tensor> parts, int64_t dim);
 /// Indexes the dimensions from `dim` on. `indices` broadcast, and are in range.
 Tensor gather(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices);
@@ -89,6 +93,8 @@ Tensor scatter(const Tensor &x, int64_t dim, ArrayRef<Tensor> indices,
 // Combining elements, in the dtype that they have.
 
 Tensor reduce(const Tensor &x, Combiner combiner, Dims dims, bool keepDims);
+/// Over every dimension, to a 0-d tensor.
+Tensor reduceAll(const Tensor &x, Combiner combiner);
 Tensor scan(const Tensor &x, Combiner combiner, int64_t dim);
 /// The shape of `x`, with each last size replaced by its number of windows.
 Shape countWindows(const Tensor &x, const Windows &windows);

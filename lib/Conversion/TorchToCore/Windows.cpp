@@ -94,7 +94,7 @@ static Tensor padAlong(const Tensor &x, int64_t dim, const SymInt &before,
   Shape low(x.rank() - dim, 0), high = low;
   low[0] = before;
   high[0] = after;
-  return pad(x, low, high, constant(*x.emitter, x.dtype, 0.0));
+  return padWithZeros(x, low, high);
 }
 
 /// Overlaps windows along one dimension, whose elements and numbers lie along

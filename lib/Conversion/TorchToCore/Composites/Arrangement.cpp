@@ -126,8 +126,7 @@ static Datum toPatches(Call &op) {
     refuse("its input needs channels, rows and columns");
   Windows windows = readWindows(op, readSizes(op, "kernel_size", 2));
   Shape padding = readPadding(op, 2);
-  Tensor patches = gatherWindows(
-      pad(x, padding, padding, constant(op.emitter(), x.dtype, 0.0)), windows);
+  Tensor patches = gatherWindows(padWithZeros(x, padding, padding), windows);
   Shape shape(ArrayRef(x.shape).drop_back(2));
   shape.back() *= SymInt::product(windows.sizes);
   shape.push_back(SymInt::product(lastSizes(patches, 2)));

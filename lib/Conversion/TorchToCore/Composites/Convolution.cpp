@@ -118,11 +118,9 @@ static Values backward(Rewrite &op) {
                    : conv.toFine(grad, x);
   if (wanted[1].flag())
     grads[1] = isTransposed ? conv.toFilter(grad, x) : conv.toFilter(x, grad);
-  if (wanted[2].flag()) {
-    Dims dims = grad.inspect().allDims();
-    llvm::erase(dims, 1);
-    grads[2] = grad("sum.dim_IntList", toArguments(dims));
-  }
+  if (wanted[2].flag())
+    grads[2] =
+        grad("sum.dim_IntList", toArguments(grad.inspect().dimsExcept(1)));
   return grads;
 }
 

@@ -112,12 +112,6 @@ static Values withParameters(Rewrite &op, Node ofInput, Node grad,
           sum(grad).to(ofParameters)};
 }
 
-static Dims allButChannels(const Tensor &x) {
-  Dims dims = x.allDims();
-  llvm::erase(dims, 1);
-  return dims;
-}
-
 static Values layerNormGradients(Rewrite &op) {
   Node grad = get(op, "grad_out").widened(),
        inverse = get(op, "rstd").widened();
@@ -143,7 +137,7 @@ static Values batchNormGradients(Rewrite &op) {
                      read(trains ? "save_mean" : "running_mean")) *
                     inverse;
   Node weighted = op.has("weight") ? grad * read("weight") : grad;
-  Dims dims = allButChannels(grad.inspect());
+  Dims dims = grad.inspect().dimsExcept(1);
   return withParameters(op,
                         trains ? throughStatistics(weighted, normalized,
                                                    inverse, toArguments(dims))
@@ -167,7 +161,7 @@ static Values groupNormGradients(Rewrite &op) {
   Node ofInput = throughStatistics(grouped(weighted), normalized, inverse, {2});
   return withParameters(op, ofInput("view", grad.sizes()), grad,
                         normalized("view", grad.sizes()),
-                        allButChannels(grad.inspect()));
+                        grad.inspect().dimsExcept(1));
 }
 
 void addGradientComposites(Registry &rules) {

@@ -45,8 +45,7 @@ static Values normalize(Rewrite &op, const Dims &dims) {
 }
 
 static Values batchNorm(Rewrite &op) {
-  Dims dims = op["input"].tensor().allDims();
-  llvm::erase(dims, 1);
+  Dims dims = op["input"].tensor().dimsExcept(1);
   return normalize(op, op["training"].flag() ? dims : Dims());
 }
 

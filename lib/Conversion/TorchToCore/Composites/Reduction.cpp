@@ -53,10 +53,14 @@ static Value linalgNorm(Rewrite &op) {
   return norm(op, "ord");
 }
 
+/// The dimensions of each slice of `x` along "dim".
+static Dims sliceDims(Rewrite &op, const Tensor &x) {
+  return x.dimsExcept(x.wrap(op["dim"].integer()));
+}
+
 /// The norm of each slice along "dim", with the rank of `x`.
 static Node sliceNorms(Rewrite &op, Node x, const Argument &order) {
-  Dims others = x.inspect().allDims();
-  llvm::erase(others, x.inspect().wrap(op["dim"].integer()));
+  Dims others = sliceDims(op, x.inspect());
   return others.empty()
              ? x("abs")
              : x("linalg_vector_norm", order, toArguments(others), true);
@@ -81,8 +85,7 @@ static Values weightNormGradients(Rewrite &op) {
   Node grad = get(op, "grad_w").widened(), g = get(op, "saved_g");
   Node norms = get(op, "saved_norms").widened(),
        unit = get(op, "saved_v").widened() / norms;
-  Dims others = grad.inspect().allDims();
-  llvm::erase(others, grad.inspect().wrap(op["dim"].integer()));
+  Dims others = sliceDims(op, grad.inspect());
   Node along = others.empty() ? grad * unit
                               : (grad * unit)("sum.dim_IntList",
                                               toArguments(others), true);

@@ -8,7 +8,7 @@
 namespace mlir::linstock::torch {
 
 static Condition all(const Tensor &x) {
-  return toCondition(reduce(x, Combiner::Min, x.allDims(), /*keepDims=*/false));
+  return toCondition(reduceAll(x, Combiner::Min));
 }
 
 static Datum equal(Call &op) {

@@ -34,8 +34,7 @@ struct Extent {
   /// From the least of `x` to the greatest.
   static Extent of(const Tensor &x) {
     auto extreme = [&](Combiner combiner, double ifEmpty) {
-      Tensor value = reduce(convert(x, DType::Float64), combiner, x.allDims(),
-                            /*keepDims=*/false);
+      Tensor value = reduceAll(convert(x, DType::Float64), combiner);
       return where(fromSize(*x.emitter, x.numel()) == 0, ifEmpty, value);
     };
     return {extreme(Combiner::Min, 0), extreme(Combiner::Max, 1)};

@@ -111,8 +111,7 @@ static Tensor unsignedMagnitude(const Tensor &x) { return where(x < 0, -x, x); }
 /// Euclid's algorithm, until every element is done.
 static Tensor commonDivisor(const Tensor &a, const Tensor &b) {
   auto isUnfinished = [](const Tensors &pair) {
-    return reduce(pair[1] != 0, Combiner::Max, pair[1].allDims(),
-                  /*keepDims=*/false);
+    return reduceAll(pair[1] != 0, Combiner::Max);
   };
   auto divide = [](const Tensors &pair) -> Tensors {
     Tensor isDone = pair[1] == 0;

@@ -132,7 +132,7 @@ static Datum power(Call &op) {
   if (op.operand(1).tensor().isNumber) {
     std::optional<double> known = getConstant(exponent);
     if (known == 0)
-      return broadcast(constant(op.emitter(), z.dtype, 1.0), z.shape);
+      return ones(op.emitter(), z.shape, z.dtype);
     if (known == 0.5 || known == -0.5)
       return known > 0 ? sqrt(z) : 1 / sqrt(z);
     if (known == 1 || known == -1)

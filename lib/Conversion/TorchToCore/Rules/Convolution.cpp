@@ -45,8 +45,7 @@ struct Convolution {
   }
 
   Tensor padded(const Tensor &fine) const {
-    return pad(fine, padding, padding,
-               constant(*fine.emitter, fine.dtype, 0.0));
+    return padWithZeros(fine, padding, padding);
   }
 
   Tensor toCoarse(const Tensor &fine) const {

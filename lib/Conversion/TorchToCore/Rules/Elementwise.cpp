@@ -125,20 +125,16 @@ static Values floorDivide(Rewrite &op) {
 // Powers and the rest
 //===----------------------------------------------------------------------===//
 
-static Tensor ones(const Tensor &like) {
-  return broadcast(constant(*like.emitter, like.dtype, 1.0), like.shape);
-}
-
 static Tensor raise(const Tensor &x, uint64_t exponent) {
   if (exponent < 2)
-    return exponent ? x : ones(x);
+    return exponent ? x : ones(*x.emitter, x.shape, x.dtype);
   Tensor root = raise(x, exponent / 2);
   return exponent % 2 ? root * root * x : root * root;
 }
 
 /// By squaring. A negative exponent gives 0, unless the base is 1 or -1.
 static Tensor raiseInteger(const Tensor &x, const Tensor &exponent) {
-  Tensor result = ones(x), square = x;
+  Tensor result = ones(*x.emitter, x.shape, x.dtype), square = x;
   for (unsigned bit : llvm::seq(getBitWidth(x.dtype))) {
     result = result *
              where((apply<arith::ShRUIOp>(exponent, bit) & 1) != 0, square, 1);

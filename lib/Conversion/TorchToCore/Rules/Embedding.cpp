@@ -85,9 +85,8 @@ static Datum embeddingBag(Call &op) {
   }
   Tensor result = collect(rows, mode == Max ? Combiner::Max : Combiner::Sum);
   if (mode != Sum) {
-    Tensor sizes = collect(
-        broadcast(constant(emitter, rows.dtype, 1.0), {indices.numel(), 1}),
-        Combiner::Sum);
+    Tensor sizes =
+        collect(ones(emitter, {indices.numel(), 1}, rows.dtype), Combiner::Sum);
     result = where(sizes == 0, 0, mode == Mean ? result / sizes : result);
   }
   return List{convert(slice(result, 0, 0, count), table.dtype), Opaque(),

@@ -100,9 +100,8 @@ static Tensor byConvolution(const Tensor &x) {
   Tensor chirp =
       rootOfUnity(distance * distance, length * 2, DType::Complex128);
   Tensor weights = slice(chirp, 1, 0, length);
-  Tensor signal =
-      pad(convert(x, chirp.dtype) * weights, {0, 0}, {padded - length, 0},
-          constant(emitter, chirp.dtype, 0.0));
+  Tensor signal = padWithZeros(convert(x, chirp.dtype) * weights, {0, 0},
+                               {padded - length, 0});
   Tensor filter = byStages(conjugate(chirp), /*endsDirectly=*/true) /
                   convert(fromSize(emitter, padded), DType::Float64);
   Tensor spectrum = byStages(signal, /*endsDirectly=*/true) * filter;
@@ -128,10 +127,7 @@ static Dims readDims(Call &op) {
   Tensor x = op.self();
   if (x.rank() == 0 || !hasFullPrecision(x.dtype))
     refuse("it needs a tensor with dimensions, in single or double precision");
-  Dims dims = op["dim"].integers();
-  for (int64_t &dim : dims)
-    dim = x.wrap(dim);
-  return dims;
+  return x.wrapAll(op["dim"].integers());
 }
 
 /// As `readDims`, for a transform that halves the last of them.

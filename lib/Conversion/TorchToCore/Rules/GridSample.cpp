@@ -155,13 +155,13 @@ static Datum gridSampleBackward(Call &op) {
   Sampler sampler(op);
   Tensor output = op["grad_output"].tensor(), grid = op["grid"].tensor();
   Tensor grad = sampler.spread(widen(output));
-  Tensor zero = constant(op.emitter(), grad.dtype, 0.0);
   Tensor inputGrad =
       op["output_mask"].list().front().flag()
-          ? scatter(broadcast(zero, sampler.x.shape), 0, sampler.indices,
+          ? scatter(zeros(op.emitter(), sampler.x.shape, grad.dtype), 0,
+                    sampler.indices,
                     where(sampler.isInside, grad * sampler.weigh(), 0),
                     Combiner::Sum)
-          : broadcast(zero, {0});
+          : zeros(op.emitter(), {0}, grad.dtype);
 
   Tensor tapGrad =
       reduce(grad * sampler.read(), Combiner::Sum, {1}, /*keepDims=*/true);

@@ -18,8 +18,7 @@ static Datum groupedProduct(Call &op) {
   const SymInt &groups = matrices.shape[0];
   Tensor ends = checkIndex(conform(op["offs"].tensor(), {groups}),
                            x.shape[0] + 1, core::runtimeError);
-  Tensor bounds =
-      pad(scan(ends, Combiner::Max, 0), {1}, {0}, fromSize(emitter, 0));
+  Tensor bounds = padWithZeros(scan(ends, Combiner::Max, 0), {1}, {0});
   check(ends == slice(bounds, 0, 1, groups), core::runtimeError,
         "offsets must not decrease");
 

@@ -200,7 +200,7 @@ static Datum cholesky(Call &op) {
     reduced = where(columns == k, factors, reduced);
     return {where(isGoing & (columns >= k), reduced, x), isGoing};
   };
-  Tensor always = broadcast(constant(op.emitter(), DType::Bool, 1.0), {1, 1});
+  Tensor always = ones(op.emitter(), {1, 1}, DType::Bool);
   Tensor x = forLoop(a.size(-1), {a, broadcastBatch(always, a)}, eliminate)[0];
   Tensor info = firstFailure(~(getParts(diagonalOf(x)).real > 0));
   return finish(op, {orient(op, where(rows < columns, 0, x))}, info,

@@ -36,8 +36,7 @@ static Datum exponential(Call &op) {
   Tensor series = forLoop(degree, ones, horner)[0];
 
   auto anyLeft = [](Tensors state) {
-    return reduce(state[1] > 0, Combiner::Max, state[1].allDims(),
-                  /*keepDims=*/false);
+    return reduceAll(state[1] > 0, Combiner::Max);
   };
   auto square = [](Tensors state) -> Tensors {
     const Tensor &x = state[0], &left = state[1];

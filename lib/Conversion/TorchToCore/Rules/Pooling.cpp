@@ -14,7 +14,7 @@ struct Pooling {
         low(readPadding(op, count)), high(low) {
     if (op.self().shape.size() < count)
       refuse("its input has too few dimensions");
-    sizes = Shape(ArrayRef<SymInt>(op.self().shape).take_back(count));
+    sizes = lastSizes(op.self(), count);
     if (!op["ceil_mode"].flag())
       return;
     // One more window may hang over the edge, unless it starts in the padding.
@@ -98,9 +98,7 @@ static Tensor divisors(Call &op, Pooling pooling) {
   if (llvm::count(pooling.high, 0) == std::ssize(pooling.high))
     return convert(
         fromSize(op.emitter(), SymInt::product(pooling.windows.sizes)), dtype);
-  return pooling.apply(
-      broadcast(constant(op.emitter(), dtype, 1.0), pooling.sizes),
-      Combiner::Sum);
+  return pooling.apply(ones(op.emitter(), pooling.sizes, dtype), Combiner::Sum);
 }
 
 template <size_t count>

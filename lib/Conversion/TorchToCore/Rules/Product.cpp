@@ -78,9 +78,7 @@ static Datum trilinear(Call &op) {
   Tensor terms = factor(0);
   for (unsigned position : {1, 2})
     terms = terms * factor(position);
-  Dims summed = op["sumdim"].integers();
-  for (int64_t &dim : summed)
-    dim = terms.wrap(dim);
+  Dims summed = terms.wrapAll(op["sumdim"].integers());
   return convert(reduce(terms, Combiner::Sum, summed, /*keepDims=*/false),
                  op["i1"].tensor().dtype);
 }

@@ -58,8 +58,8 @@ static Datum chooseParameters(Call &op) {
   auto rounded = [&](const Tensor &y) {
     return widen(convert(y, input.dtype));
   };
-  Tensor low = minimum(reduce(x, Combiner::Min, x.allDims(), false), 0);
-  Tensor high = maximum(reduce(x, Combiner::Max, x.allDims(), false), 0);
+  Tensor low = minimum(reduceAll(x, Combiner::Min), 0);
+  Tensor high = maximum(reduceAll(x, Combiner::Max), 0);
   double first = op["quant_min"].real(), steps = op["quant_max"].real() - first;
   Tensor width = isSymmetric ? maximum(-low, high) * 2 : rounded(high - low);
   Tensor scale = maximum(rounded(width / steps), op["eps"].real());

@@ -79,8 +79,7 @@ static Datum maskedScatter(Call &op) {
   check(taken <= available, core::runtimeError,
         "the source has fewer elements than the mask selects");
   // A leading filler serves the places before the first that is selected.
-  source = pad(flattened(source), {1}, {0},
-               constant(op.emitter(), source.dtype, 0.0));
+  source = padWithZeros(flattened(source), {1}, {0});
   return where(mask,
                reshape(gather(source, 0, minimum(taken, available)), shape),
                op.self());
@@ -207,8 +206,7 @@ static Datum reduceSegments(Call &op) {
   Tensor bounds = asRows(convert(given, DType::Int64));
   SymInt rows = bounds.shape[0], length = data.size(axis);
   if (!hasOffsets)
-    bounds =
-        scan(pad(bounds, {1}, {0}, fromSize(emitter, 0)), Combiner::Sum, 1);
+    bounds = scan(padWithZeros(bounds, {1}, {0}), Combiner::Sum, 1);
   SymInt count = bounds.shape[1] - 1;
   Tensor lengths = slice(bounds, 1, 1, count) - slice(bounds, 1, 0, count);
   Tensor end = slice(bounds, 1, count, 1), size = fromSize(emitter, length);

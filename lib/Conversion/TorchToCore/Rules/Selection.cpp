@@ -60,8 +60,7 @@ static Datum repeatPositions(Call &op) {
 
 /// One more than the greatest of some integers, and at least 0.
 static SymInt countClasses(const Tensor &x) {
-  Tensor greatest = reduce(convert(x, DType::Int64), Combiner::Max, x.allDims(),
-                           /*keepDims=*/false);
+  Tensor greatest = reduceAll(convert(x, DType::Int64), Combiner::Max);
   return toSize(maximum(greatest + 1, 0), 0);
 }
 

@@ -84,9 +84,7 @@ static Datum squeeze(Call &op) {
 
 static Datum permuteDims(Call &op) {
   Dims dims = op["dims"].integers();
-  for (int64_t &dim : dims)
-    dim = op.self().wrap(dim);
-  return permute(op.self(), dims);
+  return permute(op.self(), op.self().wrapAll(dims));
 }
 
 static Datum transpose(Call &op) {

@@ -29,9 +29,7 @@ static Tensor lengthOfRows(const Tensor &x) {
   return apply<math::SqrtOp>(getParts(dotRows(x, x)).real);
 }
 
-static Tensor any(const Tensor &x) {
-  return reduce(x, Combiner::Max, x.allDims(), /*keepDims=*/false);
-}
+static Tensor any(const Tensor &x) { return reduceAll(x, Combiner::Max); }
 
 /// Makes the two rows of each pair orthogonal, where pairs' numbers add up to
 /// `round`, modulo the height. Also gives whether any were far from it.

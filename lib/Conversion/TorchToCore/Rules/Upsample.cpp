@@ -258,10 +258,9 @@ static Tensor upsampleBackward(Call &op, Method method) {
   SmallVector<Axis> axes = readAxes(op, sizes);
   if (grad.shape.size() != sizes.size())
     refuse("the gradient must have the input's rank");
-  Tensor zero = constant(op.emitter(), grad.dtype, 0.0);
   if (resizer.isNearest())
     return convert(
-        scatter(broadcast(zero, sizes), 2,
+        scatter(zeros(op.emitter(), sizes, grad.dtype), 2,
                 nearestPositions(resizer, axes,
                                  constant(op.emitter(), DType::Bool, 1.0)),
                 grad, Combiner::Sum),
@@ -274,8 +273,8 @@ static Tensor upsampleBackward(Call &op, Method method) {
     Tensor shares = reshape(grad, spread);
     spread[dim] = taps.weights.shape[0];
     shares = shares * broadcast(taps.weights, spread, {dim, dim + 1});
-    grad = scatter(broadcast(zero, shape), dim, taps.positions, shares,
-                   Combiner::Sum);
+    grad = scatter(zeros(op.emitter(), shape, grad.dtype), dim, taps.positions,
+                   shares, Combiner::Sum);
   }
   return convert(grad, output.dtype);
 }
