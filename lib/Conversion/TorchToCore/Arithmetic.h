@@ -23,6 +23,14 @@ private:
 
 /// `torch.result_type`.
 DType resultType(ArrayRef<Tensor> operands);
+/// What a real function of `dtype` gives.
+inline DType getFloatingType(DType dtype) {
+  return isFloating(dtype) ? dtype : DType::Float32;
+}
+inline void requireFloating(DType dtype) {
+  if (!isFloating(dtype))
+    refuse("it needs a floating-point dtype");
+}
 Tensor convert(const Tensor &x, DType dtype);
 /// Converts to the dtype that arithmetic on `x` is done in.
 inline Tensor widen(const Tensor &x) {

@@ -53,8 +53,25 @@ std::vector<Operand> Operand::list() const {
   return elements;
 }
 
+SmallVector<Tensor> Operand::tensors() const {
+  return llvm::map_to_vector(list(), std::mem_fn(&Operand::tensor));
+}
+
 Shape Operand::sizes() const {
   return llvm::map_to_vector<4>(list(), std::mem_fn(&Operand::size));
+}
+
+template <typename Vector>
+static Vector forEachDim(Vector values, size_t count, StringRef name) {
+  if (values.size() == count)
+    return values;
+  if (values.size() != 1)
+    refuse("'" + name + "' must have 1 or " + Twine(count) + " elements");
+  return Vector(count, values.front());
+}
+
+Shape Operand::sizes(size_t count) const {
+  return forEachDim(sizes(), count, name);
 }
 
 int64_t Operand::integer() const {
@@ -84,11 +101,7 @@ Dims Operand::integers() const {
 }
 
 Dims Operand::integers(size_t count) const {
-  Dims values = integers();
-  if (values.size() != 1 && values.size() != count)
-    refuse("'" + name + "' must have 1 or " + Twine(count) + " elements");
-  values.resize(count, values.front());
-  return values;
+  return forEachDim(integers(), count, name);
 }
 
 DType Operand::dtypeOr(DType fallback) const {

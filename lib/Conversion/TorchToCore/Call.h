@@ -44,7 +44,10 @@ public:
   SymInt size() const;
   Value condition() const;
   std::vector<Operand> list() const;
+  SmallVector<Tensor> tensors() const;
   Shape sizes() const;
+  /// One for each of `count` dimensions. A list of one is repeated.
+  Shape sizes(size_t count) const;
 
   // These must be known at compile time.
   int64_t integer() const;
@@ -52,7 +55,7 @@ public:
   bool flag() const;
   StringRef string() const;
   Dims integers() const;
-  /// One for each of `count` dimensions. A list of one is repeated.
+  /// As `sizes`.
   Dims integers(size_t count) const;
   DType dtypeOr(DType fallback) const;
 
@@ -77,6 +80,8 @@ public:
   /// Whether the schema has this operand, and it is not None. Overloads that
   /// differ only in optional operands can share a rule.
   bool has(StringRef name);
+  /// Whether it has this flag, and that is true.
+  bool isSet(StringRef name) { return has(name) && (*this)[name].flag(); }
   Operand operator[](StringRef name);
   Operand operand(unsigned position);
   Tensor self() { return (*this)["self"].tensor(); }
@@ -84,7 +89,7 @@ public:
   int64_t dim() { return self().wrap((*this)["dim"].integer()); }
   /// The dimensions that a reduction of "self" is over: "dim", or else all.
   Dims reducedDims();
-  bool keepsDims() { return has("keepdim") && (*this)["keepdim"].flag(); }
+  bool keepsDims() { return isSet("keepdim"); }
   /// The operand "dtype", if it is given.
   DType dtypeOr(DType fallback);
 

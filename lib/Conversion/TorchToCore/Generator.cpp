@@ -60,8 +60,7 @@ Tensor drawBits(Emitter &emitter, const Shape &shape, DType dtype) {
 
 /// The top bits of `bits`, as many as `dtype` holds, after the binary point.
 static Tensor toFraction(const Tensor &bits, DType dtype) {
-  if (!isFloating(dtype))
-    refuse("it needs a floating-point dtype");
+  requireFloating(dtype);
   unsigned digits =
       cast<mlir::FloatType>(getSignlessType(bits.emitter->getContext(), dtype))
           .getFPMantissaWidth();

@@ -31,11 +31,6 @@ inline Tensor sumOver(int64_t count, ArrayRef<Tensor> operands,
   return reduce(term(k), Combiner::Sum, {0}, /*keepDims=*/false);
 }
 
-/// What a real function of `dtype` gives.
-inline DType getFloatingType(DType dtype) {
-  return isFloating(dtype) ? dtype : DType::Float32;
-}
-
 /// The rule for an elementwise function that is computed in float64.
 inline auto inFloat64(Tensor (*function)(const Tensor &)) {
   return [=](Call &op) {

@@ -2,14 +2,6 @@
 
 namespace mlir::linstock::torch {
 
-Shape readSizes(Call &op, StringRef name, size_t count) {
-  Shape sizes = op[name].sizes();
-  if (sizes.size() != 1 && sizes.size() != count)
-    refuse("'" + name + "' must have 1 or " + Twine(count) + " elements");
-  sizes.resize(count, SymInt(sizes.front()));
-  return sizes;
-}
-
 static void requireAtLeast(Call &op, const Shape &sizes, int64_t least,
                            StringRef message) {
   for (const SymInt &size : sizes)
@@ -20,9 +12,8 @@ static void requireAtLeast(Call &op, const Shape &sizes, int64_t least,
 Windows readWindows(Call &op, const Shape &sizes) {
   size_t count = sizes.size();
   Windows windows{
-      sizes,
-      op["stride"].list().empty() ? sizes : readSizes(op, "stride", count),
-      op.has("dilation") ? readSizes(op, "dilation", count) : Shape(count, 1)};
+      sizes, op["stride"].list().empty() ? sizes : op["stride"].sizes(count),
+      op.has("dilation") ? op["dilation"].sizes(count) : Shape(count, 1)};
   for (const Shape &values :
        {windows.sizes, windows.strides, windows.dilations})
     requireAtLeast(op, values, 1,
@@ -31,7 +22,7 @@ Windows readWindows(Call &op, const Shape &sizes) {
 }
 
 Shape readPadding(Call &op, size_t count) {
-  Shape padding = readSizes(op, "padding", count);
+  Shape padding = op["padding"].sizes(count);
   requireAtLeast(op, padding, 0, "padding must not be negative");
   return padding;
 }

@@ -7,8 +7,6 @@
 
 namespace mlir::linstock::torch {
 
-/// One for each of `count` dimensions. A list of one is repeated.
-Shape readSizes(Call &op, StringRef name, size_t count);
 /// Reads "stride" and "dilation" for windows of the given sizes.
 Windows readWindows(Call &op, const Shape &sizes);
 Shape readPadding(Call &op, size_t count);

@@ -124,7 +124,7 @@ static Datum toPatches(Call &op) {
   Tensor x = op.self();
   if (x.rank() < 3)
     refuse("its input needs channels, rows and columns");
-  Windows windows = readWindows(op, readSizes(op, "kernel_size", 2));
+  Windows windows = readWindows(op, op["kernel_size"].sizes(2));
   Shape padding = readPadding(op, 2);
   Tensor patches = gatherWindows(padWithZeros(x, padding, padding), windows);
   Shape shape(ArrayRef(x.shape).drop_back(2));
@@ -137,8 +137,8 @@ static Datum fromPatches(Call &op) {
   Tensor x = op.self();
   if (x.rank() < 2)
     refuse("its input needs channels and patches");
-  Windows windows = readWindows(op, readSizes(op, "kernel_size", 2));
-  Shape padding = readPadding(op, 2), sizes = readSizes(op, "output_size", 2);
+  Windows windows = readWindows(op, op["kernel_size"].sizes(2));
+  Shape padding = readPadding(op, 2), sizes = op["output_size"].sizes(2);
   Tensor padded = zeros(op.emitter(),
                         {sizes[0] + padding[0] * 2, sizes[1] + padding[1] * 2});
   Shape shape(ArrayRef(x.shape).drop_back());

@@ -35,9 +35,7 @@ public:
 
   Node to(DType dtype) const { return {*op, op->convert(*this, dtype)}; }
   /// Integers become float32, as they do for `exp`.
-  Node floating() const {
-    return isFloating(dtype()) ? *this : to(DType::Float32);
-  }
+  Node floating() const { return to(getFloatingType(dtype())); }
   Node widened() const { return to(getComputeType(dtype())); }
 
   Tensor inspect() const { return op->inspect(*this); }

@@ -86,8 +86,7 @@ static Datum einsum(Call &op) {
   llvm::erase(equation, ' ');
   auto [left, right] = StringRef(equation).split("->");
   auto texts = llvm::to_vector(llvm::split(left, ','));
-  auto tensors =
-      llvm::map_to_vector(op["tensors"].list(), std::mem_fn(&Operand::tensor));
+  SmallVector<Tensor> tensors = op["tensors"].tensors();
   if (texts.size() != tensors.size())
     refuse("its equation has another number of operands");
   DType dtype = resultType(tensors);

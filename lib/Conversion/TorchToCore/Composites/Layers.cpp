@@ -88,8 +88,7 @@ static Value resize(Rewrite &op, StringRef mode, StringRef sizeName,
       mode == "nearest-exact"
           ? llvm::formatv("_upsample_nearest_exact{0}d", count).str()
           : llvm::formatv("upsample_{0}{1}d", mode, count).str();
-  if (!Schema::lookup("aten." + name) ||
-      (op.has("antialias") && op["antialias"].flag()))
+  if (!Schema::lookup("aten." + name) || op.isSet("antialias"))
     refuse("this mode of resizing is not supported");
 
   Arguments sizes, scales;
@@ -112,9 +111,8 @@ static Value resize(Rewrite &op, StringRef mode, StringRef sizeName,
   }
   Arguments operands{x, sizes};
   if (!mode.starts_with("nearest"))
-    operands.emplace_back(op.has("align_corners") &&
-                          op["align_corners"].flag());
-  if (!op.has("recompute_scale_factor") || !op["recompute_scale_factor"].flag())
+    operands.emplace_back(op.isSet("align_corners"));
+  if (!op.isSet("recompute_scale_factor"))
     llvm::append_range(operands, scales);
   return op.call(name, operands);
 }

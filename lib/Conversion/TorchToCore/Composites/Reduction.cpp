@@ -35,7 +35,7 @@ static Value norm(Rewrite &op, StringRef orderName) {
 }
 
 static Value logSumExp(Rewrite &op) {
-  DType dtype = isFloating(op.self().dtype) ? op.self().dtype : DType::Float32;
+  DType dtype = getFloatingType(op.self().dtype);
   Node x = get(op, "self").to(dtype).widened();
   Arguments dims = toArguments(op.reducedDims());
   if (op.self().numel() == 0)

@@ -64,7 +64,7 @@ static Values randomLeakyRelu(Rewrite &op) {
 
 static Values softmax(Rewrite &op, bool takesLog) {
   DType dtype = op.dtypeOr(op.self().dtype);
-  if (op.has("half_to_float") && op["half_to_float"].flag())
+  if (op.isSet("half_to_float"))
     dtype = DType::Float32;
   Value x =
       op.convert(op.convert(op.value("self"), dtype), getComputeType(dtype));

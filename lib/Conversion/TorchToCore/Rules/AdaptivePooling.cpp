@@ -11,7 +11,7 @@ static Datum adaptiveMaxPool(Call &op) {
   if (op.self().shape.size() < count)
     refuse("its input has too few dimensions");
   Shape sizes = lastSizes(op.self(), count), shape;
-  Shape bins = readSizes(op, "output_size", count);
+  Shape bins = op["output_size"].sizes(count);
   for (auto [size, bin] : llvm::zip(sizes, bins)) {
     SymInt parts = SymInt::max(bin, 1);
     shape.push_back(size.ceilDiv(parts) + (size.isMultipleOf(parts) ? 0 : 1));
@@ -55,9 +55,8 @@ static Datum fractionalMaxPool(Call &op) {
   Tensor x = op.self(), samples = op["random_samples"].tensor();
   if (x.rank() <= count || samples.rank() != 3)
     refuse("its input or its samples have too few dimensions");
-  Shape sizes = lastSizes(x, count),
-        kernel = readSizes(op, "kernel_size", count),
-        bins = readSizes(op, "output_size", count);
+  Shape sizes = lastSizes(x, count), kernel = op["kernel_size"].sizes(count),
+        bins = op["output_size"].sizes(count);
   Shape result(ArrayRef(x.shape).drop_back(count));
   SymInt planes = SymInt::product(result),
          batch = result.size() > 1 ? result[0] : 1;

@@ -27,8 +27,7 @@ static Datum equal(Call &op) {
 }
 
 static Datum allClose(Call &op) {
-  DType dtype = isFloating(op.self().dtype) ? getComputeType(op.self().dtype)
-                                            : DType::Float32;
+  DType dtype = getComputeType(getFloatingType(op.self().dtype));
   auto read = [&](StringRef name) { return convert(op[name].tensor(), dtype); };
   Tensor a = read("self"), b = read("other");
   Tensor error = apply<math::AbsFOp>(a - b);

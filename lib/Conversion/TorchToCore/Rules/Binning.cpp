@@ -75,8 +75,7 @@ static Tensor tally(const Tensor &bins, const Tensor &isInside,
 /// it.
 static Datum histc(Call &op) {
   Tensor x = flattened(op.self());
-  if (!isFloating(x.dtype))
-    refuse("it needs a floating-point dtype");
+  requireFloating(x.dtype);
   int64_t count = checkBins(op["bins"].integer());
   Extent extent = op["min"].real() == op["max"].real()
                       ? Extent::of(x)
@@ -188,9 +187,7 @@ void addBinningRules(Registry &rules) {
     return histogram(op, op.self(), getEqualEdges(op, op.self()));
   });
   rules.lower("_histogramdd_from_bin_tensors", [](Call &op) {
-    return histogram(
-        op, op.self(),
-        llvm::map_to_vector(op["bins"].list(), std::mem_fn(&Operand::tensor)));
+    return histogram(op, op.self(), op["bins"].tensors());
   });
 }
 

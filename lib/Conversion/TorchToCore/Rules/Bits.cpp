@@ -43,8 +43,7 @@ static Datum viewAs(Call &op) {
 /// Floats of one sign are in the order of their bits.
 static Datum nextAfter(Call &op) {
   DType dtype = resultType({op.self(), op["other"].tensor()});
-  if (!isFloating(dtype))
-    refuse("it needs a floating-point dtype");
+  requireFloating(dtype);
   Tensor x = convert(op.self(), dtype),
          y = convert(op["other"].tensor(), dtype);
   Tensor from = getBits(x), to = getBits(y);
@@ -56,8 +55,7 @@ static Datum nextAfter(Call &op) {
 }
 
 static Datum splitExponent(Call &op) {
-  if (!isFloating(op.self().dtype))
-    refuse("it needs a floating-point dtype");
+  requireFloating(op.self().dtype);
   Tensor x = widen(op.self()), size = apply<math::AbsFOp>(x);
   bool isDouble = x.dtype == DType::Float64;
   double mantissaBits = isDouble ? 52 : 23,
@@ -77,8 +75,7 @@ static Datum splitExponent(Call &op) {
 
 static Datum scaleByExponent(Call &op) {
   Tensor x = op.self(), exponent = op["other"].tensor();
-  DType dtype = resultType({x, exponent});
-  dtype = isFloating(dtype) ? dtype : DType::Float32;
+  DType dtype = getFloatingType(resultType({x, exponent}));
   if (isFloating(exponent.dtype) || !isFloating(x.dtype)) {
     DType compute = getComputeType(dtype);
     return convert(convert(x, compute) *

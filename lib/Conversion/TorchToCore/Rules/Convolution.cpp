@@ -106,7 +106,7 @@ struct Convolution {
 static Tensor convolveTransposed(Call &op, const Convolution &conv,
                                  const Tensor &x) {
   Shape sizes = lastSizes(x, conv.rank);
-  Shape extra = readSizes(op, "output_padding", conv.rank);
+  Shape extra = op["output_padding"].sizes(conv.rank);
   for (auto [dim, size] : llvm::enumerate(sizes))
     size = (size - 1) * conv.windows.strides[dim] + conv.windows.span(dim) -
            conv.padding[dim] * 2 + extra[dim];

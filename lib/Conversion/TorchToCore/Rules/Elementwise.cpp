@@ -21,7 +21,7 @@ struct Operands {
         dtype(resultType({a, b})) {}
 
   Operands &makeFloating() {
-    dtype = isFloating(dtype) ? dtype : DType::Float32;
+    dtype = getFloatingType(dtype);
     return *this;
   }
 
@@ -253,8 +253,7 @@ static void addUnaryRules(Registry &rules) {
 
   auto floating = [&](StringRef names, Tensor (*function)(Tensor)) {
     rules.lower(names, [=](Call &op) {
-      DType dtype =
-          isFloating(op.self().dtype) ? op.self().dtype : DType::Float32;
+      DType dtype = getFloatingType(op.self().dtype);
       return convert(function(convert(op.self(), getComputeType(dtype))),
                      dtype);
     });

@@ -10,7 +10,7 @@ namespace {
 
 struct Pooling {
   Pooling(Call &op, size_t count)
-      : windows(readWindows(op, readSizes(op, "kernel_size", count))),
+      : windows(readWindows(op, op["kernel_size"].sizes(count))),
         low(readPadding(op, count)), high(low) {
     if (op.self().shape.size() < count)
       refuse("its input has too few dimensions");

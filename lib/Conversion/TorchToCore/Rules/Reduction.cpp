@@ -55,8 +55,7 @@ static Datum runningExtreme(Call &op) {
 static Datum runningLogSumExp(Call &op) {
   Emitter &emitter = op.emitter();
   Tensor x = widen(op.self());
-  if (!isFloating(x.dtype))
-    refuse("it needs a floating-point dtype");
+  requireFloating(x.dtype);
   Tensor peak = scan(x, Combiner::Max, op.dim());
   auto relative = [&](const Tensor &y) {
     return where(y == peak, 1, exponential(y - peak));

@@ -196,8 +196,7 @@ static Datum put(Call &op) {
 static Datum reduceSegments(Call &op) {
   Emitter &emitter = op.emitter();
   Tensor data = op["data"].tensor();
-  if (!isFloating(data.dtype))
-    refuse("it needs a floating-point dtype");
+  requireFloating(data.dtype);
   int64_t axis = data.wrap(op["axis"].integer());
   bool hasOffsets = op.has("offsets");
   Tensor given = op[hasOffsets ? "offsets" : "lengths"].tensor();

@@ -134,8 +134,7 @@ static List unique(Call &op, bool sorts) {
   Tensor runs = scan(convert(isFirst, DType::Int64), Combiner::Sum, 0) - 1;
 
   auto ifWanted = [&](StringRef flag, const Tensor &result) {
-    return hasDim || (op.has(flag) && op[flag].flag()) ? result
-                                                       : zeros(emitter, {0});
+    return hasDim || op.isSet(flag) ? result : zeros(emitter, {0});
   };
   Tensor inverse = scatter(runs, 0, order, runs);
   return {

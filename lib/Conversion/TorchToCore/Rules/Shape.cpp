@@ -122,8 +122,7 @@ static Values repeat(Rewrite &op) {
 }
 
 static Datum cat(Call &op) {
-  auto all = llvm::map_to_vector(
-      op["tensors"].list(), [](const Operand &part) { return part.tensor(); });
+  SmallVector<Tensor> all = op["tensors"].tensors();
   if (all.empty())
     refuse("it needs at least one tensor");
   DType dtype = resultType(all);

@@ -45,7 +45,7 @@ public:
         dtype(dtype == DType::Float64 || (dtype == DType::UInt8 && !isNearest())
                   ? DType::Float64
                   : DType::Float32),
-        alignsCorners(op.has("align_corners") && op["align_corners"].flag()) {}
+        alignsCorners(op.isSet("align_corners")) {}
 
   bool isNearest() const { return method < Method::Linear; }
   bool antialiases() const { return method >= Method::SmoothLinear; }
