@@ -127,8 +127,7 @@ void Refiner::learn(Value value, Datum datum) {
   }
   if (std::holds_alternative<Opaque>(datum))
     datum = interpreter.getUnknown(withValueTensors(type));
-  interpreter.data.insert_or_assign(value.getAsOpaquePointer(),
-                                    std::move(datum));
+  interpreter.remember(value, std::move(datum));
 }
 
 static bool isOpaque(const Datum &datum) {
@@ -320,9 +319,7 @@ bool Refiner::visit(Operation *op) {
   // A cast that forgets is left for its users to skip.
   if (Value result = op->getNumResults() ? op->getResult(0) : nullptr;
       result && stripCasts(result) != result) {
-    interpreter.data.insert_or_assign(
-        result.getAsOpaquePointer(),
-        Datum(interpreter.lookup(op->getOperand(0))));
+    interpreter.remember(result, interpreter.lookup(op->getOperand(0)));
     return true;
   }
   return visitPlain(op);

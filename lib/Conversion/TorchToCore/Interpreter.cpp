@@ -93,6 +93,10 @@ const Datum &Interpreter::lookup(Value value) const {
   return data.at(value.getAsOpaquePointer());
 }
 
+void Interpreter::remember(Value value, Datum datum) {
+  data.insert_or_assign(value.getAsOpaquePointer(), std::move(datum));
+}
+
 void Interpreter::define(Value value, Datum datum) {
   auto stated = dyn_cast<ValueTensorType>(value.getType());
   auto *tensor = std::get_if<Tensor>(&datum);
@@ -110,7 +114,7 @@ void Interpreter::define(Value value, Datum datum) {
   }
   if (tensor)
     tensor->isNumber = !stated;
-  data.insert_or_assign(value.getAsOpaquePointer(), std::move(datum));
+  remember(value, std::move(datum));
 }
 
 Datum Interpreter::getUnknown(Type type) {
@@ -182,12 +186,7 @@ Datum Interpreter::compute(Operation *op) {
       .Case([&](LiteralOp literal) { return lowerLiteral(literal, emitter); })
       .Case<TensorCastOp, DerefineOp>(
           [&](auto cast) { return lookup(cast.getOperand()); })
-      .Case([&](ListConstructOp list) {
-        List elements;
-        for (Value element : list.getElements())
-          elements.push_back(lookup(element));
-        return elements;
-      })
+      .Case([&](ListConstructOp list) { return lookupAll(list.getElements()); })
       .Case([&](ListUnpackOp unpack) {
         const auto *list = std::get_if<List>(&lookup(unpack.getList()));
         if (!list || list->size() != op->getNumResults())
@@ -285,7 +284,7 @@ void Interpreter::step(Operation *op) {
     } else if (!mayStay(op)) {
       for (auto [old, fresh] : llvm::zip(op->getResults(), replacement)) {
         Value same = TorchBuilder(op).cast(fresh, old.getType());
-        data.insert_or_assign(same.getAsOpaquePointer(), Datum(lookup(old)));
+        remember(same, lookup(old));
         old.replaceAllUsesWith(same);
       }
       op->erase();
@@ -298,8 +297,7 @@ void Interpreter::step(Operation *op) {
     if (!legalOps || mustGo)
       throw;
     for (Value result : op->getResults())
-      data.insert_or_assign(result.getAsOpaquePointer(),
-                            getUnknown(result.getType()));
+      remember(result, getUnknown(result.getType()));
   }
 }
 

@@ -64,6 +64,8 @@ private:
   /// them, and returns what could replace them. Otherwise returns nothing.
   Values tryToDecompose(AtenOp op);
   Datum compute(Operation *op);
+  /// Takes `datum` on trust.
+  void remember(Value value, Datum datum);
   /// Checks `datum` against the type that the program states for `value`.
   void define(Value value, Datum datum);
   Datum getUnknown(Type type);
