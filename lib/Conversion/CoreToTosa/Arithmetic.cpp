@@ -1,7 +1,6 @@
 #include "Conversion/CoreToTosa/Arithmetic.h"
 
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace mlir::linstock::to_tosa {
 

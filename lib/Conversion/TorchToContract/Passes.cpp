@@ -5,6 +5,8 @@
 #include "Dialect/Torch/AtenOp.h"
 #include "Dialect/Torch/TorchOps.h"
 
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassOptions.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -12,6 +14,19 @@ namespace mlir::linstock {
 namespace {
 
 using torch::Obstacles;
+
+struct BackendContractOptions : PassPipelineOptions<BackendContractOptions> {
+  Option<unsigned> maxIterations{
+      *this, "max-iterations", llvm::cl::init(10),
+      llvm::cl::desc("How often to run the simplification pipeline, at most")};
+  Option<bool> decompose{*this, "decompose", llvm::cl::init(true),
+                         llvm::cl::desc("Decompose complex operators")};
+  Option<bool> decomposeComplexOps{*this, "decompose-complex-ops",
+                                   llvm::cl::init(true),
+                                   llvm::cl::desc("The same as decompose")};
+  ListOption<std::string> legalOps{*this, "backend-legal-ops",
+                                   llvm::cl::desc("Operators to keep whole")};
+};
 
 /// A pass that is one function of a module.
 struct Step : PassWrapper<Step, OperationPass<ModuleOp>> {
@@ -171,8 +186,9 @@ static void addNameCheck(OpPassManager &manager,
       }));
 }
 
-void buildBackendContractPipeline(OpPassManager &manager,
-                                  const BackendContractOptions &options) {
+static void
+buildBackendContractPipeline(OpPassManager &manager,
+                             const BackendContractOptions &options) {
   addNameCheck(manager, options);
   manager.addPass(std::make_unique<Step>(
       "torch-simplify-to-backend-contract", "",

@@ -62,7 +62,7 @@ Shape Operand::sizes() const {
 }
 
 template <typename Vector>
-static Vector forEachDim(Vector values, size_t count, StringRef name) {
+static Vector perDimension(Vector values, size_t count, StringRef name) {
   if (values.size() == count)
     return values;
   if (values.size() != 1)
@@ -71,7 +71,7 @@ static Vector forEachDim(Vector values, size_t count, StringRef name) {
 }
 
 Shape Operand::sizes(size_t count) const {
-  return forEachDim(sizes(), count, name);
+  return perDimension(sizes(), count, name);
 }
 
 int64_t Operand::integer() const {
@@ -101,7 +101,7 @@ Dims Operand::integers() const {
 }
 
 Dims Operand::integers(size_t count) const {
-  return forEachDim(integers(), count, name);
+  return perDimension(integers(), count, name);
 }
 
 DType Operand::dtypeOr(DType fallback) const {

@@ -55,7 +55,7 @@ static void addBinary(Registry &rules, StringRef name,
                       const std::function<Datum(Emitter &, Int, Int)> &onInts,
                       const std::function<Datum(Real, Real)> &onFloats) {
   auto rule = [=](Call &op) {
-    if (onInts && op["a"].tensor().dtype == DType::Int64 &&
+    if (op["a"].tensor().dtype == DType::Int64 &&
         op["b"].tensor().dtype == DType::Int64)
       return onInts(op.emitter(), op["a"].size(), op["b"].size());
     return onFloats(readReal(op, 0), readReal(op, 1));

@@ -1,7 +1,6 @@
 // Branches that are decided, loops over lists, and values that need no
 // carrying.
 
-#include "Dialect/Torch/Aliases.h"
 #include "Dialect/Torch/Carried.h"
 #include "Dialect/Torch/Simplify/Simplifier.h"
 
