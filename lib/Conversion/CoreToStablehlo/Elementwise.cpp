@@ -2,6 +2,7 @@
 // `arith` converts its operands, and converts its result back.
 
 #include "Conversion/CoreToStablehlo/Builder.h"
+#include "Conversion/Predicates.h"
 #include "Conversion/Rounding.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -68,22 +69,15 @@ static bool isUnsigned(Operation *op) {
 static Value compareFloats(Builder &builder, arith::CmpFPredicate predicate,
                            Value a, Value b) {
   using enum arith::CmpFPredicate;
-  auto unless = [&](arith::CmpFPredicate opposite) {
-    return builder.apply("not", compareFloats(builder, opposite, a, b));
-  };
   switch (predicate) {
   case UGT:
-    return unless(OLE);
   case UGE:
-    return unless(OLT);
   case ULT:
-    return unless(OGE);
   case ULE:
-    return unless(OGT);
   case UEQ:
-    return unless(ONE);
   case UNO:
-    return unless(ORD);
+    return builder.apply("not",
+                         compareFloats(builder, getOpposite(predicate), a, b));
   case ONE:
     return builder.apply(
         "or", {builder.compare("LT", a, b), builder.compare("GT", a, b)});

@@ -1,5 +1,6 @@
 #include "Conversion/CoreToTosa/Math.h"
 #include "Conversion/CoreToTosa/Values.h"
+#include "Conversion/Predicates.h"
 #include "Conversion/Rounding.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -37,9 +38,6 @@ static Tensor compareIntegers(CmpIPredicate predicate, const Tensor &a,
 static Tensor compareFloats(CmpFPredicate predicate, const Tensor &a,
                             const Tensor &b) {
   using enum CmpFPredicate;
-  auto unless = [&](CmpFPredicate opposite) {
-    return ~compareFloats(opposite, a, b);
-  };
   switch (predicate) {
   case AlwaysFalse:
     return filled(*a.builder, a.shape, a.builder->getBoolAttr(false));
@@ -57,24 +55,9 @@ static Tensor compareFloats(CmpFPredicate predicate, const Tensor &a,
     return (a < b) | (a > b);
   case ORD:
     return (a == a) & (b == b);
-  case UEQ:
-    return unless(ONE);
-  case UGT:
-    return unless(OLE);
-  case UGE:
-    return unless(OLT);
-  case ULT:
-    return unless(OGE);
-  case ULE:
-    return unless(OGT);
-  case UNE:
-    return unless(OEQ);
-  case UNO:
-    return unless(ORD);
-  case AlwaysTrue:
-    return unless(AlwaysFalse);
+  default:
+    return ~compareFloats(getOpposite(predicate), a, b);
   }
-  llvm_unreachable("unknown predicate");
 }
 
 static Tensor divideUnsigned(const Tensor &a, const Tensor &b) {
