@@ -27,12 +27,14 @@ linstock_sources(
   Composites/Gradient.cpp
   Composites/Layers.cpp
   Composites/Loss.cpp
+  Composites/Normalization.cpp
   Composites/Reduction.cpp
   Composites/Sequence.cpp
   Composites/Shape.cpp
   Rules/Activation.cpp
   Rules/AdaptivePooling.cpp
   Rules/Assertion.cpp
+  Rules/Attention.cpp
   Rules/Binning.cpp
   Rules/Bits.cpp
   Rules/Complex.cpp

@@ -10,23 +10,24 @@ const Registry &Registry::get() {
   static const Registry registry = [] {
     Registry rules;
     for (auto add : {addActivationRules,     addAdaptivePoolingRules,
-                     addAssertionRules,      addBinningRules,
-                     addBitsRules,           addComplexMathRules,
-                     addComplexRules,        addConvolutionRules,
-                     addCreationRules,       addDistanceRules,
-                     addEdgePaddingRules,    addElementwiseRules,
-                     addEmbeddingRules,      addFourierRules,
-                     addGammaRules,          addGridSampleRules,
-                     addGroupedProductRules, addIndexingRules,
-                     addLinearSystemRules,   addMatrixFunctionRules,
-                     addNormalizationRules,  addPoolingRules,
-                     addProductRules,        addQuantizationRules,
-                     addRandomRules,         addReductionRules,
-                     addScalarRules,         addScatterRules,
-                     addSelectionRules,      addShapeRules,
-                     addSignalRules,         addSingularValueRules,
-                     addSortRules,           addSpecialRules,
-                     addStridedRules,        addUpsampleRules})
+                     addAssertionRules,      addAttentionRules,
+                     addBinningRules,        addBitsRules,
+                     addComplexMathRules,    addComplexRules,
+                     addConvolutionRules,    addCreationRules,
+                     addDistanceRules,       addEdgePaddingRules,
+                     addElementwiseRules,    addEmbeddingRules,
+                     addFourierRules,        addGammaRules,
+                     addGridSampleRules,     addGroupedProductRules,
+                     addIndexingRules,       addLinearSystemRules,
+                     addMatrixFunctionRules, addNormalizationRules,
+                     addPoolingRules,        addProductRules,
+                     addQuantizationRules,   addRandomRules,
+                     addReductionRules,      addScalarRules,
+                     addScatterRules,        addSelectionRules,
+                     addShapeRules,          addSignalRules,
+                     addSingularValueRules,  addSortRules,
+                     addSpecialRules,        addStridedRules,
+                     addUpsampleRules})
       add(rules);
     rules.addComposites();
     return rules;
@@ -40,8 +41,8 @@ void Registry::addComposites() {
        {addActivationComposites, addArrangementComposites,
         addConvolutionComposites, addCreationComposites, addEinsumComposites,
         addElementwiseComposites, addGradientComposites, addLayerComposites,
-        addLossComposites, addReductionComposites, addSequenceComposites,
-        addShapeComposites})
+        addLossComposites, addNormalizationComposites, addReductionComposites,
+        addSequenceComposites, addShapeComposites})
     add(composites);
   for (const auto &[name, composite] : composites.rules) {
     auto [entry, isNew] = rules.try_emplace(name);

@@ -60,6 +60,7 @@ private:
 void addActivationRules(Registry &rules);
 void addAdaptivePoolingRules(Registry &rules);
 void addAssertionRules(Registry &rules);
+void addAttentionRules(Registry &rules);
 void addBinningRules(Registry &rules);
 void addBitsRules(Registry &rules);
 void addComplexMathRules(Registry &rules);

@@ -105,6 +105,7 @@ void addElementwiseComposites(Registry &rules);
 void addGradientComposites(Registry &rules);
 void addLayerComposites(Registry &rules);
 void addLossComposites(Registry &rules);
+void addNormalizationComposites(Registry &rules);
 void addReductionComposites(Registry &rules);
 void addSequenceComposites(Registry &rules);
 void addShapeComposites(Registry &rules);
