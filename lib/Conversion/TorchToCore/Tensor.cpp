@@ -182,6 +182,9 @@ Shape broadcastShapes(ArrayRef<Tensor> tensors) {
 }
 
 Tensor broadcast(const Tensor &x, const Shape &shape, const Dims &dims) {
+  if (std::ssize(dims) != x.rank() ||
+      (!dims.empty() && dims.back() >= std::ssize(shape)))
+    refuse("an operand has the wrong number of dimensions");
   Shape wanted = x.shape;
   for (auto [size, dim] : llvm::zip(wanted, dims))
     size = size == 1 ? size : shape[dim];

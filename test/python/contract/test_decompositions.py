@@ -394,6 +394,9 @@ def test_random_decompositions_have_the_right_distributions(tmp_path):
         assert ours.double().std() == pytest.approx(deviation, rel=0.08), name
 
 
+GRU_WEIGHTS = [R(12, 4), R(12, 4), R(12), R(12)]
+
+
 @pytest.mark.parametrize(
     "case",
     [
@@ -404,6 +407,17 @@ def test_random_decompositions_have_the_right_distributions(tmp_path):
         ("glu", X, 0),
         ("nll_loss", X, TARGET[:1]),
         ("pad", CUBE, [4, 0], "reflect"),
+        ("convolution_backward", WIDE_GRAD, IMAGE, FILTER, [6], *CONV, [True] * 3),
+        ("_adaptive_avg_pool2d", R(()), [1]),
+        ("avg_pool2d_backward", R(()), IMAGE, [2], [2], [0], False, True, None),
+        ("grid_sampler_2d_backward", R(()), IMAGE, R(2, 1, 1, 2), 0, 0, False, [True] * 2),
+        ("multinomial", R(()), 2, True),
+        ("segment_reduce", R(()), "sum", TARGET),
+        ("diagonal", X, 0, 1, -1),
+        ("addmm", WHOLE[:, :3], WHOLE, WHOLE.T, torch.inf),
+        ("fake_quantize_per_channel_affine", R(()), ROW, ROW, 0, 0, 255),
+        ("__interpolate.size_list_scale_list", CUBE, None, [torch.inf]),
+        ("gru.input", CUBE, CUBE[:1], GRU_WEIGHTS, True, 2**62 + 1, 0.0, *[False] * 3),
     ],
     ids=lambda case: case[0],
 )

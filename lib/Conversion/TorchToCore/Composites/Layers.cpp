@@ -31,6 +31,8 @@ static Value resize(Rewrite &op, StringRef mode, StringRef sizeName,
     for (auto [dim, scale] : llvm::enumerate(op[scaleName].list())) {
       Node size = x.size(2 + static_cast<int64_t>(dim));
       double factor = scale.real();
+      if (!(factor > 0 && factor < 0x1p31))
+        refuse("a scale factor is out of range");
       std::optional<int64_t> known = x.inspect().size(2 + dim).constant();
       if (factor == std::floor(factor))
         sizes.emplace_back(size * static_cast<int64_t>(factor));
@@ -102,7 +104,7 @@ static Values fakeQuantize(Rewrite &op) {
                                        : value.to(DType::Float32);
     Arguments sizes(x.rank(), 1);
     if (op.has("axis"))
-      sizes[x.inspect().wrap(op["axis"].integer())] = -1;
+      sizes[x.ofRankAtLeast(1).inspect().wrap(op["axis"].integer())] = -1;
     return value("view", sizes);
   };
   Node scale = read("scale"), zero = read("zero_point");

@@ -62,7 +62,8 @@ static Values recur(Rewrite &op, Cell cell) {
   int64_t directions = op["bidirectional"].flag() ? 2 : 1;
   int64_t layers = op["num_layers"].integer(), each = hasBiases ? 4 : 2;
   Arguments weights = op.elements("params"), first = getStates(op, cell);
-  if (layers < 1 || std::ssize(weights) != layers * directions * each)
+  if (layers < 1 || layers > std::ssize(weights) ||
+      std::ssize(weights) != layers * directions * each)
     refuse("it has a projection, or the wrong number of weights");
 
   std::vector<Arguments> last(first.size());

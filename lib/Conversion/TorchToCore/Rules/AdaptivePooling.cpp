@@ -152,6 +152,8 @@ static Datum adaptiveAveragePoolBackward(Call &op) {
 static Datum adaptiveAveragePool(Call &op) {
   Tensor x = widen(op.self());
   Shape counts = op["output_size"].sizes();
+  if (x.shape.size() < counts.size())
+    refuse("its input has too few dimensions");
   int64_t dim = 0;
   for (const SymInt &count : llvm::reverse(counts))
     x = averageIntoBins(x, x.wrap(--dim), count);

@@ -48,6 +48,18 @@ struct Convolution {
     return padWithZeros(fine, padding, padding);
   }
 
+  /// Checks that `fine` has a window for each element of `coarse`.
+  void requireWindows(const Tensor &fine, const Tensor &coarse) const {
+    Emitter &emitter = *fine.emitter;
+    for (int64_t dim : llvm::seq(rank)) {
+      SymInt reach = (coarse.shape[dim + 2] - 1) * windows.strides[dim] +
+                     windows.span(dim);
+      emitter.require(
+          emitter.isAtLeast(fine.shape[dim + 2] + padding[dim] * 2, reach),
+          core::runtimeError, "the gradient must have the output's sizes");
+    }
+  }
+
   Tensor toCoarse(const Tensor &fine) const {
     std::optional<int64_t> knownGroups = groups.constant();
     if (knownGroups && windows.isStatic() && filter.numel().constant())
@@ -135,6 +147,9 @@ static Datum convolutionBackward(Call &op) {
   if (wanted.size() != 3)
     refuse("'output_mask' must have 3 elements");
   bool isTransposed = op["transposed"].flag();
+  const Tensor &fine = isTransposed ? grad : x,
+               &coarse = isTransposed ? x : grad;
+  conv.requireWindows(fine, coarse);
   SmallVector<Tensor> grads(3, zeros(op.emitter(), {0}, x.dtype));
   if (wanted[0].flag() && isTransposed) {
     // Output padding can make room for more windows than the input had.
@@ -145,7 +160,7 @@ static Datum convolutionBackward(Call &op) {
     grads[0] = conv.toFine(grad, lastSizes(x, conv.rank));
   }
   if (wanted[1].flag())
-    grads[1] = isTransposed ? conv.toFilter(grad, x) : conv.toFilter(x, grad);
+    grads[1] = conv.toFilter(fine, coarse);
   if (wanted[2].flag())
     grads[2] = reduce(grad, Combiner::Sum, followedBy({0}, 2, conv.rank),
                       /*keepDims=*/false);

@@ -154,9 +154,14 @@ static Datum gridSample(Call &op) {
 static Datum gridSampleBackward(Call &op) {
   Sampler sampler(op);
   Tensor output = op["grad_output"].tensor(), grid = op["grid"].tensor();
+  if (output.rank() != grid.rank())
+    refuse("the gradient must have the input's rank");
+  std::vector<Operand> wanted = op["output_mask"].list();
+  if (wanted.size() != 2)
+    refuse("'output_mask' must have 2 elements");
   Tensor grad = sampler.spread(widen(output));
   Tensor inputGrad =
-      op["output_mask"].list().front().flag()
+      wanted[0].flag()
           ? scatter(zeros(op.emitter(), sampler.x.shape, grad.dtype), 0,
                     sampler.indices,
                     where(sampler.isInside, grad * sampler.weigh(), 0),

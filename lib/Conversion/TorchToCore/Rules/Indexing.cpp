@@ -202,8 +202,8 @@ static Diagonal getDiagonal(Call &op) {
     llvm::erase(order, x.wrap(op[name].integer()));
     order.push_back(x.wrap(op[name].integer()));
   }
-  if (x.rank() < 2)
-    refuse("it needs two dimensions");
+  if (x.wrap(op["dim1"].integer()) == x.wrap(op["dim2"].integer()))
+    refuse("it needs two different dimensions");
   x = permute(x, order);
   int64_t offset = op["offset"].integer();
   SymInt row = std::max<int64_t>(-offset, 0),

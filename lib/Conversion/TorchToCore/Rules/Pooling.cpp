@@ -116,7 +116,10 @@ static Datum averagePool(Call &op) {
 template <size_t count>
 static Datum averagePoolBackward(Call &op) {
   Pooling pooling(op, count);
-  Tensor shares = widen(op["grad_output"].tensor()) / divisors(op, pooling);
+  Tensor grad = op["grad_output"].tensor();
+  if (grad.rank() != op.self().rank())
+    refuse("the gradient must have the input's rank");
+  Tensor shares = widen(grad) / divisors(op, pooling);
   Shape shape = shares.shape;
   shape.insert(shape.end() - count, pooling.windows.sizes.begin(),
                pooling.windows.sizes.end());

@@ -43,10 +43,12 @@ static Values addProduct(Rewrite &op, StringRef a, StringRef b,
                          bool sumsBatch = false) {
   // Beside integers, eager truncates a factor.
   auto factor = [&](StringRef name) -> Argument {
-    if (getCategory(op.self().dtype) == Category::Integer &&
-        isFloating(op[name].tensor().dtype))
-      return static_cast<int64_t>(op[name].real());
-    return op.value(name);
+    if (getCategory(op.self().dtype) != Category::Integer ||
+        !isFloating(op[name].tensor().dtype))
+      return op.value(name);
+    if (!(std::abs(op[name].real()) < 0x1p63))
+      refuse("'" + name + "' does not fit in an integer");
+    return static_cast<int64_t>(op[name].real());
   };
   Value y = op.call("matmul", {op.widened(a), op.widened(b)});
   if (sumsBatch)

@@ -207,6 +207,8 @@ static Values randperm(Rewrite &op) {
 
 static Values multinomial(Rewrite &op) {
   refuseGenerator(op);
+  if (op.self().rank() == 0)
+    refuse("its probabilities need a dimension of categories");
   Value weights = op.widened("self"), count = op.value("num_samples");
   Value isValid =
       op.call("logical_and", {op.call("ge.Scalar", {weights, 0}),

@@ -197,6 +197,8 @@ static Datum reduceSegments(Call &op) {
   Emitter &emitter = op.emitter();
   Tensor data = op["data"].tensor();
   requireFloating(data.dtype);
+  if (data.rank() == 0)
+    refuse("a 0-d tensor has no segments");
   int64_t axis = data.wrap(op["axis"].integer());
   bool hasOffsets = op.has("offsets");
   Tensor given = op[hasOffsets ? "offsets" : "lengths"].tensor();

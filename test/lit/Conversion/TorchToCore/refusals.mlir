@@ -42,3 +42,14 @@ func.func @short_weights() -> !torch.vtensor<[2],f32> {
 func.func @complex(%x: !torch.vtensor<[2],complex<f16>>) {
   return
 }
+
+// -----
+
+func.func @no_channels(%x: !torch.vtensor<[],f32>, %scales: !torch.vtensor<[2],f32>) -> !torch.vtensor<[],si8> {
+  %zero = torch.constant.int 0
+  %one = torch.constant.int 1
+  // expected-error @+2 {{an operand has the wrong number of dimensions}}
+  // expected-note @+1 {{write it with other operators}}
+  %0 = torch.operator "torch.quantized_decomposed.quantize_per_channel"(%x, %scales, %scales, %zero, %zero, %one, %one) : (!torch.vtensor<[],f32>, !torch.vtensor<[2],f32>, !torch.vtensor<[2],f32>, !torch.int, !torch.int, !torch.int, !torch.int) -> !torch.vtensor<[],si8>
+  return %0 : !torch.vtensor<[],si8>
+}
