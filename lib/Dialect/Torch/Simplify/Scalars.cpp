@@ -44,8 +44,10 @@ static Folded foldIntegers(StringRef name, ArrayRef<int64_t> x) {
     return std::nullopt;
   int64_t a = x[0], b = x[1];
   if (b != 0 && a != INT64_MIN && (name == "floordiv" || name == "remainder")) {
-    int64_t quotient = llvm::divideFloorSigned(a, b);
-    return name == "floordiv" ? quotient : a - quotient * b;
+    if (name == "floordiv")
+      return llvm::divideFloorSigned(a, b);
+    int64_t rest = a % b;
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
   }
   return llvm::StringSwitch<Folded>(name)
       .Case("add", fits(llvm::checkedAdd(a, b)))

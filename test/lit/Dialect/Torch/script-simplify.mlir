@@ -54,6 +54,15 @@ func.func @arithmetic_is_pythons() -> (!torch.int, !torch.int, !torch.float, !to
   return %0, %1, %2, %3 : !torch.int, !torch.int, !torch.float, !torch.int
 }
 
+// CHECK-LABEL: @remainder_does_not_overflow
+// CHECK: return %int-1
+func.func @remainder_does_not_overflow() -> !torch.int {
+  %a = torch.constant.int 9223372036854775807
+  %b = torch.constant.int -2
+  %0 = torch.aten.remainder.int %a, %b : !torch.int, !torch.int -> !torch.int
+  return %0 : !torch.int
+}
+
 // CHECK-LABEL: @raising_becomes_an_assertion
 // CHECK-NEXT: %[[OK:.*]] = torch.aten.__not__ %arg0
 // CHECK-NEXT: torch.runtime.assert %[[OK]], "no"
