@@ -1,5 +1,6 @@
 """Short programs that are easy to get nearly right."""
 
+import pytest
 import torch
 import torch.nn.functional as F
 
@@ -45,3 +46,12 @@ def test_a_query_that_sees_nothing_gives_zeros():
     bias = torch.tensor([[0.0, -INF, 0.0], [-INF, -INF, -INF]])
     operands = random(1, 1, 2, 4), random(1, 1, 3, 4), random(1, 1, 3, 4)
     assert_matches_eager(F.scaled_dot_product_attention, *operands, bias)
+
+
+@pytest.mark.parametrize(("dtype", "tie"), [(torch.float16, 2**-11), (torch.bfloat16, 2**-8)])
+def test_a_number_rounds_to_16_bits_by_way_of_float32(dtype, tie):
+    number = 1 + tie + 2**-30
+    assert_matches_eager(
+        lambda x: (torch.full_like(x, number).float(), (x + number).float(), x + 1 == number),
+        torch.zeros(3, dtype=dtype),
+    )
