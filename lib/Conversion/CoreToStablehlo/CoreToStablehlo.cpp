@@ -95,8 +95,10 @@ Value FunctionLowering::lowerValue(Operation *op) {
       .Case([&](tensor::CastOp) { return operands[0]; })
       .Case([&](tensor::DimOp dim) {
         std::optional<int64_t> position = dim.getConstantIndex();
-        return position ? b.asValue(b.sizesOf(operands[0])[*position])
-                        : nullptr;
+        Sizes sizes = b.sizesOf(operands[0]);
+        return position && *position >= 0 && *position < std::ssize(sizes)
+                   ? b.asValue(sizes[*position])
+                   : nullptr;
       })
       .Case([&](tensor::EmptyOp) {
         return b.broadcast(b.constant(b.getZeroAttr(type.getElementType())),

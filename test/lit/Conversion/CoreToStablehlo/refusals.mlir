@@ -1,0 +1,8 @@
+// RUN: linstock-opt %s --core-to-stablehlo --verify-diagnostics
+
+func.func @no_such_dimension(%x: tensor<?xf32>) -> index {
+  %dim = arith.constant 50 : index
+  // expected-error @+1 {{no StableHLO can be generated for 'tensor.dim'}}
+  %0 = tensor.dim %x, %dim : tensor<?xf32>
+  return %0 : index
+}
