@@ -22,7 +22,7 @@ public:
   KernelEmitter(FunctionEmitter &function, const Kernel &kernel,
                 const Target &target)
       : function(function), kernel(kernel), target(target),
-        rowCount(SymInt::product(extentsOf(kernel.rows))) {}
+        rowCount(countPoints(kernel.rows)) {}
 
   EmittedKernel run();
 
@@ -73,7 +73,7 @@ Indices KernelEmitter::shapeGrid() {
   const Schedule &schedule = kernel.nests.front().schedule;
   rowTiles.count = rowCount.ceilDiv(kernel.height);
   if (kernel.laneTilesPerBlock)
-    laneTiles = {schedule.lane.value().extent().ceilDiv(schedule.width), 0, 0};
+    laneTiles = {schedule.countLaneTiles(), 0, 0};
 
   Indices grid = extentsOf(kernel.batch);
   grid.push_back(laneTiles ? laneTiles->count.ceilDiv(kernel.laneTilesPerBlock)
@@ -130,9 +130,7 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
   int64_t element = tile::getByteWidth(panels->elementType);
   SymInt stepBytes = nest.schedule.width * element;
   SymInt block =
-      laneTiles
-          ? kernel.laneTilesPerBlock
-          : nest.schedule.lane.value().extent().ceilDiv(nest.schedule.width);
+      laneTiles ? kernel.laneTilesPerBlock : nest.schedule.countLaneTiles();
   bool isOneBlockOfRows = kernel.rowAxis <= kernel.batch.size();
   SymInt passed = isOneBlockOfRows ? rowTile - rowTiles.begin : rowTile;
   SymInt share = stepBytes.ceilDiv(isOneBlockOfRows ? kernel.rowTilesPerBlock
@@ -160,7 +158,7 @@ void KernelEmitter::emitLanes(const Nest &nest, Tile tile,
     emitTile(function, nest, tile);
   };
   SymInt whole = schedule.lane->extent().floorDiv(schedule.width);
-  SymInt count = schedule.lane->extent().ceilDiv(schedule.width);
+  SymInt count = schedule.countLaneTiles();
   TileRange range = laneTiles.value_or(TileRange{count, 0, count});
   function.loop(range.begin, SymInt::min(range.end, whole), emitAt);
   tile.isTail = true;

@@ -125,8 +125,7 @@ void TileEmitter::prefetchNextRows(const Nest &nest) {
     SymInt offset = access.offset();
     Indices window = llvm::filter_to_vector<4>(
         nest.serial, [&](auto &i) { return offset.dependsOn(i); });
-    std::optional<int64_t> steps =
-        SymInt::product(extentsOf(window)).constant();
+    std::optional<int64_t> steps = countPoints(window).constant();
     if (access.isIndirect() || access.buffer->isConstant ||
         offset.strideOf(*schedule.lane) != 1 ||
         !offset.dependsOn(tile.rows[0]) || !steps || *steps > kMaxSteps)
@@ -249,7 +248,7 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
               emitSteps(nest, loops.drop_front(), with(i * count + step), sums);
         return sums;
       };
-      SymInt inner = SymInt::product(extentsOf(loops.drop_front()));
+      SymInt inner = countPoints(loops.drop_front());
       return sumsFloats(nest) && inner.estimate() >= kTermsPerRun
                  ? addPartialSum(values, emitInner)
                  : emitInner(values);

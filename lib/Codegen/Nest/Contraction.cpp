@@ -36,7 +36,7 @@ static std::optional<Contraction> withRoles(const Nest &nest, Expr streamed,
                                         : found.batch)
         .push_back(loop);
   auto count = [](ArrayRef<SymInt> loops) {
-    return SymInt::product(extentsOf(loops)).estimate();
+    return countPoints(loops).estimate();
   };
   if (found.columns.empty() ||
       (!readsOnlyConstants(found.packed) &&

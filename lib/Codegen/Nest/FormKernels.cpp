@@ -83,7 +83,7 @@ static bool join(Group &group, Nest &nest) {
   }
   // Fewer rows than this would leave threads idle.
   constexpr int64_t kMinRows = 8;
-  if (SymInt::product(extentsOf(shared)).estimate() < kMinRows ||
+  if (countPoints(shared).estimate() < kMinRows ||
       !canRunByRows(first, shared.back()) || !canRunByRows(nest, own.back()))
     return false;
 
@@ -163,7 +163,7 @@ static void blockForScratchpad(Kernel &kernel, const SymInt &panels,
                                const SymInt &rows, int64_t block,
                                const Target &target) {
   kernel.laneTilesPerBlock = evenOut(block, panels);
-  SymInt blocks = SymInt::product(extentsOf(kernel.batch));
+  SymInt blocks = countPoints(kernel.batch);
   if (kernel.laneTilesPerBlock)
     blocks *= panels.ceilDiv(kernel.laneTilesPerBlock);
   int64_t parts =
@@ -179,8 +179,7 @@ static void blockForScratchpad(Kernel &kernel, const SymInt &panels,
 static void blockContraction(Kernel &kernel, const Nest &nest,
                              const Target &target) {
   const Schedule &schedule = nest.schedule;
-  const SymInt &columns = schedule.lane.value().extent();
-  SymInt rows = SymInt::product(extentsOf(kernel.rows));
+  SymInt rows = countPoints(kernel.rows);
   int64_t depth = nest.steps().estimate() * 4, budget = target.cacheBytes / 4;
   int64_t activations = 0;
   nest.forEachAccess([&](const Access &access) {
@@ -194,7 +193,7 @@ static void blockContraction(Kernel &kernel, const Nest &nest,
   // A block of panels stays in cache while the rows pass by. It need not
   // outweigh them, and a small one is quicker to get started on. That matters
   // most when the rows are few, so a dynamic number is taken to be.
-  SymInt panels = columns.ceilDiv(schedule.width);
+  SymInt panels = schedule.countLaneTiles();
   int64_t fewest = std::max(rows.estimate(/*typical=*/1), 2 * schedule.width);
   int64_t block =
       countFitting(std::min(budget, rows.constant().value_or(fewest) * depth),
@@ -231,7 +230,7 @@ static void blockLoops(Kernel &kernel, const Nest &nest, const Target &target) {
   kernel.rowAxis = kernel.batch.size();
   int64_t work = workPerElement(nest) * kernel.height;
   if (schedule.lane && !nest.reducesAlongLanes()) {
-    SymInt tiles = schedule.lane->extent().ceilDiv(schedule.width);
+    SymInt tiles = schedule.countLaneTiles();
     int64_t block = countFitting(workPerPoint(target), work * schedule.width);
     kernel.laneTilesPerBlock = evenOut(block, tiles);
     work *= schedule.width * std::min(tiles.estimate(), block);
@@ -283,8 +282,7 @@ static Kernel formFused(Group group,
   kernel.rowAxis = kernel.batch.size();
 
   int64_t rows =
-      (SymInt::product(extentsOf(kernel.batch)) * kernel.rows.front().extent())
-          .estimate();
+      (countPoints(kernel.batch) * kernel.rows.front().extent()).estimate();
   int64_t workPerRow = 0;
   DenseMap<const Buffer *, int64_t> inside;
   SmallVector<Access> written;

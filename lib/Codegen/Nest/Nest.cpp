@@ -46,6 +46,10 @@ Indices extentsOf(ArrayRef<SymInt> counters) {
                                 [](const SymInt &i) { return i.extent(); });
 }
 
+SymInt countPoints(ArrayRef<SymInt> counters) {
+  return SymInt::product(extentsOf(counters));
+}
+
 static SymInt addLoop(Indices &loops, const SymInt &extent) {
   return extent == 1 ? 0 : loops.emplace_back(SymInt::counter(extent));
 }
@@ -61,8 +65,8 @@ SymInt Nest::addSerialLoop(const SymInt &extent) {
   return addLoop(serial, extent);
 }
 
-SymInt Nest::points() const { return SymInt::product(extentsOf(loops)); }
-SymInt Nest::steps() const { return SymInt::product(extentsOf(serial)); }
+SymInt Nest::points() const { return countPoints(loops); }
+SymInt Nest::steps() const { return countPoints(serial); }
 
 bool Nest::writes(const Buffer *buffer) const {
   return llvm::any_of(stores, [&](const Store &store) {

@@ -54,6 +54,8 @@ struct Schedule {
   Indices rows;
   /// Whether the rows are different panels instead, each read only once.
   bool streamsPanels = false;
+
+  SymInt countLaneTiles() const { return lane.value().extent().ceilDiv(width); }
 };
 
 /// The start of a *section*: a run of nests with no control flow, whose sizes
@@ -139,6 +141,8 @@ struct Nest {
 };
 
 Indices extentsOf(ArrayRef<SymInt> counters);
+/// The product of their extents.
+SymInt countPoints(ArrayRef<SymInt> counters);
 
 /// Nests that run in one launch. A point of the grid fixes the `batch` loops,
 /// and takes a block of row tiles and, if there is one nest, of lane tiles.

@@ -21,8 +21,7 @@ static void split(Program &program, Program::Position nest,
   Indices results = nest->loops, guards;
   Indices serial = std::exchange(nest->serial, {});
   for (auto [position, loop] : llvm::enumerate(serial)) {
-    SymInt inner =
-        SymInt::product(extentsOf(ArrayRef(serial).drop_front(position + 1)));
+    SymInt inner = countPoints(ArrayRef(serial).drop_front(position + 1));
     int64_t block = std::max<int64_t>(
         kStepsPerBlock / std::max<int64_t>(inner.estimate(), 1), 1);
     if (loop.extent().estimate() <= block) {

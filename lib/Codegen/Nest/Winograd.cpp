@@ -163,7 +163,7 @@ Buffer *Convolution::addPlanes(ArrayRef<SymInt> loops) {
   // A transform touches all planes at once. An odd number of cache lines apart,
   // they fall in different sets of the cache.
   constexpr int64_t kLine = 16;
-  SymInt size = SymInt::product(extentsOf(loops));
+  SymInt size = countPoints(loops);
   Buffer *planes =
       program.addBuffer(product.packed->type,
                         {points, size.ceilDiv(2 * kLine) * 2 * kLine + kLine});
@@ -354,8 +354,8 @@ static bool choosePatches(MutableArrayRef<Axis> axes, const Nest &nest,
     return static_cast<double>(std::max<int64_t>(value.estimate(), 1));
   };
   double channels = count(nest.steps()) / 9;
-  double columns = count(SymInt::product(extentsOf(product.columns)));
-  double rows = count(SymInt::product(extentsOf(product.rows)));
+  double columns = count(countPoints(product.columns));
+  double rows = count(countPoints(product.rows));
   double images =
       rows / count(axes[0].position.extent() * axes[1].position.extent());
 
