@@ -101,8 +101,7 @@ Expr ByteProducts::withoutBroadcasts(const Expr &parameter) const {
 
 std::optional<double> ByteProducts::constantOf(const Expr &expr) const {
   Expr value = lookThrough(expr);
-  if (value->is<arith::SIToFPOp>() || value->is<arith::ExtSIOp>() ||
-      value->is<arith::ExtFOp>())
+  if (value->is<arith::SIToFPOp, arith::ExtSIOp, arith::ExtFOp>())
     return constantOf(value->operands[0]);
   if (value->kind == Node::Kind::Index)
     return value->index.constant();
@@ -120,15 +119,15 @@ std::optional<Quantized> ByteProducts::analyze(const Expr &expr) const {
       node->type.getIntOrFloatBitWidth() < 32)
     return std::nullopt;
   const Expr &first = node->operands.front(), &last = node->operands.back();
-  bool keepsSign = node->is<arith::SIToFPOp>() || node->is<arith::ExtSIOp>();
+  bool keepsSign = node->is<arith::SIToFPOp, arith::ExtSIOp>();
   if (first->type.isInteger(8) &&
-      (keepsSign || node->is<arith::UIToFPOp>() || node->is<arith::ExtUIOp>()))
+      (keepsSign || node->is<arith::UIToFPOp, arith::ExtUIOp>()))
     return Quantized{first, keepsSign};
-  if (keepsSign || node->is<arith::ExtFOp>() || node->is<arith::TruncFOp>())
+  if (keepsSign || node->is<arith::ExtFOp, arith::TruncFOp>())
     return analyze(first);
 
   bool isPad = node->kind == Node::Kind::Pad && constantOf(last) == 0;
-  bool subtracts = node->is<arith::SubFOp>() || node->is<arith::SubIOp>();
+  bool subtracts = node->is<arith::SubFOp, arith::SubIOp>();
   if (!isPad && !subtracts && !node->is<arith::MulFOp>())
     return std::nullopt;
   std::optional<Quantized> x = analyze(first);

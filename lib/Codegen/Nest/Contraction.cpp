@@ -50,8 +50,7 @@ Expr summedProduct(const Nest &nest) {
     return nullptr;
   auto sum = nest.accumulators.front().asReduction();
   if (!sum || sum->first != vector::CombiningKind::ADD ||
-      !(sum->second->is<arith::MulFOp>() || sum->second->is<arith::MulIOp>() ||
-        sum->second->is<hexagon::DotOp>()))
+      !sum->second->is<arith::MulFOp, arith::MulIOp, hexagon::DotOp>())
     return nullptr;
   return sum->second;
 }

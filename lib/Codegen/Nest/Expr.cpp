@@ -63,8 +63,9 @@ TypedAttr Node::constant() const {
 }
 
 bool Node::isDivision() const {
-  return name && (name->stripDialect().contains("div") ||
-                  name->stripDialect().starts_with("rem"));
+  using namespace arith;
+  return is<CeilDivSIOp, CeilDivUIOp, DivFOp, DivSIOp, DivUIOp, FloorDivSIOp,
+            RemFOp, RemSIOp, RemUIOp>();
 }
 
 static Expr share(Node node) {

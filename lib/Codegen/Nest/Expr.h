@@ -89,9 +89,10 @@ struct Node {
   DictionaryAttr attributes = {};
   unsigned position = 0;
 
-  template <typename Op>
+  /// Whether it applies any of `Ops`.
+  template <typename... Ops>
   bool is() const {
-    return name && name->getTypeID() == TypeID::get<Op>();
+    return name && ((name->getTypeID() == TypeID::get<Ops>()) || ...);
   }
   /// The value of an `arith.constant`, or null.
   TypedAttr constant() const;
