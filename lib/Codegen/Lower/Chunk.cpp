@@ -38,6 +38,10 @@ Value ChunkBuilder::index(const SymInt &value) {
   return known;
 }
 
+Value ChunkBuilder::zero(Type type) {
+  return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
+}
+
 Value ChunkBuilder::scalar(const Chunk &chunk) {
   return chunk.isRamp() ? index(chunk.base) : chunk.value;
 }
@@ -156,9 +160,6 @@ Value ChunkBuilder::loadLanes(Type stored, Value buffer, const Chunk &offsets,
   auto at = [&](Value offset) {
     return orZeros(condition, address(stored, buffer, offset));
   };
-  auto zero = [&](Type type) -> Value {
-    return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
-  };
   if (!mask && offsets.isUniform())
     return LLVM::LoadOp::create(builder, stored, at(scalar(offsets)),
                                 alignment);
@@ -191,9 +192,6 @@ Value ChunkBuilder::loadLanes(Type stored, Value buffer, const Chunk &offsets,
 Chunk ChunkBuilder::load(Type element, Value buffer, const Chunk &offsets,
                          const Chunk *mask, const Chunk *other) {
   int64_t lanes = offsets.lanes;
-  auto zero = [&](Type type) -> Value {
-    return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
-  };
   if (isNeverSet(mask))
     return other ? *other : uniform(zero(element), lanes);
   auto [condition, bits] = partsOf(mask);

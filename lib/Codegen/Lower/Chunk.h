@@ -54,6 +54,7 @@ public:
 
 private:
   Value index(const SymInt &value);
+  Value zero(Type type);
   Value address(Type stored, Value buffer, Value offset);
   Value orZeros(Value condition, Value pointer);
   Value loadLanes(Type stored, Value buffer, const Chunk &offsets,

@@ -91,6 +91,10 @@ Expr makeConstant(TypedAttr value) {
       builder.getDictionaryAttr(builder.getNamedAttr("value", value)));
 }
 
+Expr makeZero(Type type) {
+  return makeConstant(Builder(type.getContext()).getZeroAttr(type));
+}
+
 Expr makePad(Indices guards, Expr inside, Expr outside) {
   if (guards.empty())
     return inside;

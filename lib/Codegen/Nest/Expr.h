@@ -103,6 +103,7 @@ struct Node {
 Expr makeLoad(Access access, Indices guards = {});
 Expr makeIndex(const SymInt &index, Type type);
 Expr makeConstant(TypedAttr value);
+Expr makeZero(Type type);
 Expr makePad(Indices guards, Expr inside, Expr outside);
 Expr makeAccumulator(unsigned position, Type type);
 Expr makeApply(OperationName name, Type type, ArrayRef<Expr> operands,

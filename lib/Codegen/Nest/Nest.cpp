@@ -36,7 +36,7 @@ Expr Accumulator::identity(vector::CombiningKind kind) const {
   using enum vector::CombiningKind;
   Builder builder(init->type.getContext());
   if (kind == ADD || kind == XOR)
-    return makeConstant(builder.getZeroAttr(init->type));
+    return makeZero(init->type);
   // To a maximum and its like, the initial value is one.
   return kind == MUL ? makeConstant(builder.getOneAttr(init->type)) : init;
 }

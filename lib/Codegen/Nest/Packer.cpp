@@ -52,9 +52,8 @@ Expr Packer::pack(Program::Position nest, const Expr &operand,
   if (!lane.extent().isMultipleOf(width))
     guards.push_back(lane.extent() - 1 - values[panel]);
   Expr value = guardLoads(Substitution(loops, values)(operand), guards);
-  Expr zero =
-      makeConstant(Builder(nest->loc.getContext()).getZeroAttr(value->type));
-  packer->stores.push_back({{panels, written}, makePad(guards, value, zero)});
+  packer->stores.push_back(
+      {{panels, written}, makePad(guards, value, makeZero(value->type))});
   schedule(packer);
   return makeLoad({panels, read});
 }

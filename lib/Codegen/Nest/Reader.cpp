@@ -26,10 +26,6 @@ void Reader::inRegion(function_ref<void()> read) {
   read();
 }
 
-Expr Reader::zero(Type type) {
-  return makeConstant(Builder(type.getContext()).getZeroAttr(type));
-}
-
 //===----------------------------------------------------------------------===//
 // Scalars
 //===----------------------------------------------------------------------===//
@@ -71,7 +67,7 @@ Expr Reader::readScalar(Value value) {
   if (!op || !type.isIntOrIndexOrFloat() || op->getNumResults() != 1) {
     refuse(op ? op : value.getParentBlock()->getParentOp(),
            "it has a value that is not a plain number");
-    return zero(IndexType::get(type.getContext()));
+    return makeZero(IndexType::get(type.getContext()));
   }
   // Huge values are sentinels or hashes, and no use as indices.
   if (std::optional<int64_t> constant = getConstantIntValue(value);
@@ -92,7 +88,7 @@ Expr Reader::readScalar(Value value) {
   }
   if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect())) {
     refuse(op, "only arith and math ops can compute scalars");
-    return zero(type);
+    return makeZero(type);
   }
 
   auto operands = llvm::map_to_vector(op->getOperands(),
@@ -133,7 +129,7 @@ SymInt Reader::size(OpFoldResult value) {
   return symbol;
 }
 
-SymInt Reader::readSize(Expr value) {
+SymInt Reader::declareSize(Expr value) {
   return header->boundary->sizes
       .emplace_back(SymInt::symbol(0), std::move(value))
       .first;
@@ -246,6 +242,17 @@ bool Reader::isView(Operation *op) {
              tensor::ExtractSliceOp>(op);
 }
 
+Indices Reader::throughSlice(OffsetSizeAndStrideOpInterface slice,
+                             const llvm::SmallBitVector &droppedDims,
+                             ArrayRef<SymInt> indices) {
+  Indices at = sizes(slice.getMixedOffsets());
+  const SymInt *index = indices.begin();
+  for (auto [dim, stride] : llvm::enumerate(slice.getMixedStrides()))
+    if (!droppedDims.test(dim))
+      at[dim] += *index++ * size(stride);
+  return at;
+}
+
 Expr Reader::element(Value tensor, ArrayRef<SymInt> indices,
                      ArrayRef<SymInt> guards) {
   if (!isa<ShapedType>(tensor.getType()))
@@ -284,11 +291,7 @@ Expr Reader::element(Value tensor, ArrayRef<SymInt> indices,
         return source();
       })
       .Case([&](tensor::ExtractSliceOp op) {
-        at = sizes(op.getMixedOffsets());
-        const SymInt *index = indices.begin();
-        for (auto [dim, stride] : llvm::enumerate(op.getMixedStrides()))
-          if (!op.getDroppedDims().test(dim))
-            at[dim] += *index++ * size(stride);
+        at = throughSlice(op, op.getDroppedDims(), indices);
         return source();
       })
       .Case([&](tensor::PadOp op) {
@@ -318,7 +321,7 @@ Expr Reader::element(Value tensor, ArrayRef<SymInt> indices,
         at = apply(op.getMatchingIndexingMap(operand), apply(toLoops, indices));
         return element(operand->get(), at, guards);
       })
-      .Default([&](auto) { return zero(getElementTypeOrSelf(tensor)); });
+      .Default([&](auto) { return makeZero(getElementTypeOrSelf(tensor)); });
 }
 
 Access Reader::access(Buffer *buffer, ValueRange indices) {

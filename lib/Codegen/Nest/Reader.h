@@ -24,13 +24,16 @@ public:
   Expr scalar(Value value);
   SymInt size(OpFoldResult value);
   /// A size, never negative, that the current section reads as it starts.
-  SymInt readSize(Expr value);
-  Indices sizes(ArrayRef<OpFoldResult> values);
+  SymInt declareSize(Expr value);
   Indices shape(Value tensor);
   Indices apply(AffineMap map, ArrayRef<SymInt> operands);
   /// The extent of each of the op's loops.
   Indices extents(linalg::LinalgOp op);
 
+  /// Where the element of a slice that is at `indices` lies in the whole.
+  Indices throughSlice(OffsetSizeAndStrideOpInterface slice,
+                       const llvm::SmallBitVector &droppedDims,
+                       ArrayRef<SymInt> indices);
   Expr element(Value tensor, ArrayRef<SymInt> indices,
                ArrayRef<SymInt> guards = {});
   /// The element of `buffer` at indices that may come from data.
@@ -56,8 +59,8 @@ public:
 
 private:
   Expr readScalar(Value value);
+  Indices sizes(ArrayRef<OpFoldResult> values);
   Indices readShape(Value tensor);
-  Expr zero(Type type);
 
   Program &program;
   Nest *header = nullptr;

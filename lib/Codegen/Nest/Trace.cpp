@@ -212,12 +212,7 @@ void Tracer::trace(tensor::InsertSliceOp op) {
   reader.bind(op, whole);
   Nest &nest =
       reader.copy(op.getSource(), whole, [&](ArrayRef<SymInt> indices) {
-        Indices at = reader.sizes(op.getMixedOffsets());
-        const SymInt *index = indices.begin();
-        for (auto [dim, stride] : llvm::enumerate(op.getMixedStrides()))
-          if (!op.getDroppedDims().test(dim))
-            at[dim] += *index++ * reader.size(stride);
-        return at;
+        return reader.throughSlice(op, op.getDroppedDims(), indices);
       });
   nest.overwrites = true;
 }

@@ -69,7 +69,7 @@ void Tracer::read(ArrayRef<Variable> variables, ValueRange values) {
     Indices shape;
     for (int64_t dim : llvm::seq(type.getRank()))
       shape.push_back(type.isDynamicDim(dim)
-                          ? reader.readSize(makeLoad({sizes, {dim}}))
+                          ? reader.declareSize(makeLoad({sizes, {dim}}))
                           : type.getDimSize(dim));
     reader.bind(value, view(variable.elements, type.getElementType(), shape));
   }
