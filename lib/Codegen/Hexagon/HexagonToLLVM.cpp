@@ -13,17 +13,10 @@ namespace mlir::linstock::codegen {
 static void callRuntime(Operation *op, size_t member) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   Value call = op->getParentOfType<LLVM::LLVMFuncOp>().getArgument(0);
-  Type pointer = call.getType();
-  Value address = LLVM::GEPOp::create(
-      builder, pointer, pointer, call,
-      LLVM::GEPArg(static_cast<int32_t>(member / sizeof(void *))));
-  SmallVector<Value> operands{LLVM::LoadOp::create(builder, pointer, address),
-                              call};
-  llvm::append_range(operands, op->getOperands());
-  auto type = LLVM::LLVMFunctionType::get(
-      op->getNumResults() ? pointer : builder.getType<LLVM::LLVMVoidType>(),
-      llvm::to_vector(ValueRange(operands).drop_front().getTypes()));
-  op->replaceAllUsesWith(LLVM::CallOp::create(builder, type, operands));
+  Type result = op->getNumResults() ? call.getType()
+                                    : builder.getType<LLVM::LLVMVoidType>();
+  op->replaceAllUsesWith(
+      callService(builder, call, member, result, op->getOperands()));
   op->erase();
 }
 

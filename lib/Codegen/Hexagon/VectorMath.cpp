@@ -3,6 +3,7 @@
 #include "Codegen/Lower/Fits.h"
 #include "Dialect/Hexagon/HexagonOps.h"
 #include "Support/Erf.h"
+#include "Support/Polynomial.h"
 
 namespace mlir::linstock::codegen::vector_math {
 
@@ -151,10 +152,9 @@ Lanes sqrt(Lanes x) {
 //===----------------------------------------------------------------------===//
 
 static Lanes polynomial(Lanes x, ArrayRef<float> coefficients) {
-  Lanes sum = x.like(coefficients.back());
-  for (float coefficient : llvm::reverse(coefficients.drop_back()))
-    sum = sum * x + coefficient;
-  return sum;
+  return evaluatePolynomial(
+      coefficients, [&](float c) { return x.like(c); },
+      [&](Lanes sum, Lanes c) { return sum * x + c; });
 }
 
 /// 2^n * e^rest(x, n), where n is the integer nearest to x * log2Base.

@@ -91,18 +91,25 @@ Value ABIBuilder::addressOfBytes(StringRef bytes) {
   return LLVM::AddressOfOp::create(builder, global);
 }
 
-/// `member` is the service's offset in the host's `linstock_call`.
-Value ABIBuilder::callRuntime(size_t member, Type result, ValueRange operands) {
+LLVM::CallOp callService(ImplicitLocOpBuilder &builder, Value call,
+                         size_t member, Type result, ValueRange operands) {
+  Type pointer = call.getType();
   Value address = LLVM::GEPOp::create(
       builder, pointer, pointer, call,
       LLVM::GEPArg(static_cast<int32_t>(member / sizeof(void *))));
   SmallVector<Value> arguments{LLVM::LoadOp::create(builder, pointer, address),
                                call};
-  for (Value operand : operands)
-    arguments.push_back(asSlot(operand));
+  llvm::append_range(arguments, operands);
   auto type = LLVM::LLVMFunctionType::get(
       result, llvm::to_vector(ValueRange(arguments).drop_front().getTypes()));
-  return LLVM::CallOp::create(builder, type, arguments).getResult();
+  return LLVM::CallOp::create(builder, type, arguments);
+}
+
+Value ABIBuilder::callRuntime(size_t member, Type result, ValueRange operands) {
+  SmallVector<Value> slots;
+  for (Value operand : operands)
+    slots.push_back(asSlot(operand));
+  return callService(builder, call, member, result, slots).getResult();
 }
 
 void ABIBuilder::returnUnless(Operation *op, Value holds) {
