@@ -2,10 +2,12 @@ linstock_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Hexagon)
 
 linstock_sources(
   Addresses.cpp
+  Bufferize.cpp
   DoubleBuffer.cpp
   ExpandFloats.cpp
   GuardInfinities.cpp
   HexagonToLLVM.cpp
   Lanes.cpp
   VectorMath.cpp
+  WidenFloats.cpp
 )

@@ -9,12 +9,10 @@
 #include "Codegen/Hexagon/Passes.h"
 #include "runtime/hexagon/abi.h"
 
-#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace mlir::linstock::codegen {
 
-#define GEN_PASS_DEF_HEXAGONBUFFERIZE
 #define GEN_PASS_DEF_HEXAGONDOUBLEBUFFER
 #include "Codegen/Hexagon/Passes.h.inc"
 
@@ -162,21 +160,6 @@ void Placer::pipeline(scf::ForOp loop, ArrayRef<CopyOp> copies) {
 }
 
 namespace {
-
-struct HexagonBufferize : impl::HexagonBufferizeBase<HexagonBufferize> {
-  void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (!function.walk([](FetchOp) { return WalkResult::interrupt(); })
-             .wasInterrupted())
-      return markAllAnalysesPreserved();
-    bufferization::OneShotBufferizationOptions options;
-    options.allowUnknownOps = true;
-    options.opFilter.allowDialect<HexagonDialect>();
-    bufferization::BufferizationState state;
-    if (failed(bufferization::runOneShotBufferize(function, options, state)))
-      signalPassFailure();
-  }
-};
 
 struct HexagonDoubleBuffer
     : impl::HexagonDoubleBufferBase<HexagonDoubleBuffer> {

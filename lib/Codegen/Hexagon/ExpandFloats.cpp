@@ -1,5 +1,5 @@
-// HVX adds, subtracts and multiplies floats, and converts them. These passes
-// build the other float ops on vectors from that.
+// HVX adds, subtracts and multiplies floats, and converts them. This pass
+// builds the other float ops on vectors from that.
 
 #include "Codegen/Hexagon/Passes.h"
 #include "Codegen/Hexagon/VectorMath.h"
@@ -11,39 +11,13 @@
 namespace mlir::linstock::codegen {
 
 #define GEN_PASS_DEF_HEXAGONEXPANDFLOATS
-#define GEN_PASS_DEF_HEXAGONWIDENFLOATS
 #include "Codegen/Hexagon/Passes.h.inc"
 
-static bool computesOnVectors(Operation *op) {
+bool computesOnVectors(Operation *op) {
   return op->getNumOperands() && op->getNumResults() == 1 &&
          isa<VectorType>(op->getOperand(0).getType()) &&
          (isa<vector::ReductionOp>(op) ||
           isa<arith::ArithDialect, math::MathDialect>(op->getDialect()));
-}
-
-static void widen(Operation *op) {
-  if (!computesOnVectors(op) ||
-      isa<arith::SelectOp, arith::BitcastOp, arith::ExtFOp, arith::TruncFOp>(
-          op))
-    return;
-  auto isShort = [](Value value) {
-    return isa<Float16Type, BFloat16Type>(getElementTypeOrSelf(value));
-  };
-  ImplicitLocOpBuilder builder(op->getLoc(), op);
-  Type single = builder.getF32Type();
-  for (OpOperand &operand : op->getOpOperands())
-    if (isShort(operand.get()))
-      operand.set(
-          Lanes{&builder, operand.get()}.convert<arith::ExtFOp>(single).value);
-  Value result = op->getResult(0);
-  if (!isShort(result))
-    return;
-  Type narrow = result.getType();
-  auto vector = dyn_cast<VectorType>(narrow);
-  result.setType(vector ? vector.clone(single) : single);
-  builder.setInsertionPointAfter(op);
-  auto rounded = arith::TruncFOp::create(builder, narrow, result);
-  result.replaceAllUsesExcept(rounded, rounded);
 }
 
 /// Whether the result is cut to a whole number, at once or after it has been
@@ -167,10 +141,6 @@ static Value applyToEachLane(Operation *op, ImplicitLocOpBuilder &builder) {
 }
 
 namespace {
-
-struct HexagonWidenFloats : impl::HexagonWidenFloatsBase<HexagonWidenFloats> {
-  void runOnOperation() override { getOperation().walk(widen); }
-};
 
 struct HexagonExpandFloats
     : impl::HexagonExpandFloatsBase<HexagonExpandFloats> {

@@ -9,6 +9,9 @@ namespace mlir::linstock::codegen {
 #define GEN_PASS_DECL
 #include "Codegen/Hexagon/Passes.h.inc"
 
+/// Whether `op` is arithmetic on vectors, or reduces one.
+bool computesOnVectors(Operation *op);
+
 /// Tells LLVM that `pointer` is aligned as buffers are.
 Value assumeAligned(ImplicitLocOpBuilder &builder, Value pointer);
 
