@@ -1,5 +1,6 @@
 linstock_sources(
   Access.cpp
+  Bounds.cpp
   Builder.cpp
   ControlFlow.cpp
   Dot.cpp

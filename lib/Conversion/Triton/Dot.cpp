@@ -33,7 +33,7 @@ void Emitter::emit(DotOp op) {
   int64_t width = std::min(shape.back(), kVectors * lanes);
   int64_t height = target.productRows(llvm::divideCeilSigned(width, lanes));
   int64_t unroll = std::min(depth, kUnrolledSteps);
-  SymInt lane = width > 1 ? SymInt::counter(width) : 0;
+  SymInt lane = makeLane(width);
 
   // The last index of `outer` counts columns, a tile's width at a time.
   auto emitTile = [&](Position outer, const SymInt &top, int64_t count) {

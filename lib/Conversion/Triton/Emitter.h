@@ -84,7 +84,6 @@ private:
 
   // Store.cpp
   void emit(StoreOp op);
-  std::pair<Value, Value> boundsOf(Value value);
 
   // Effects.cpp
   void emitAtomic(Operation *op, Value pointers, Value mask);

@@ -91,7 +91,7 @@ void Emitter::forEachTile(Shape shape, Lanes lanes, TileBody body,
     if (lanes.width > 1 && lanes.dim + 1 == shape.size())
       prefetcher.emit(linearize(at, shape).floorDiv(lanes.width),
                       computeProduct(shape) / lanes.width);
-    SymInt lane = lanes.width > 1 ? SymInt::counter(lanes.width) : 0;
+    SymInt lane = makeLane(lanes.width);
     if (lanes.width > 1)
       at[lanes.dim] += lane;
     inVersions(lane, [&](Tile &tile) {

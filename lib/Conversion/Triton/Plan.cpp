@@ -1,5 +1,6 @@
 #include "Conversion/Triton/Plan.h"
 
+#include "Conversion/Triton/Bounds.h"
 #include "Conversion/Triton/Elementwise.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -52,21 +53,6 @@ static bool mayWrite(Operation *op) {
                                       AtomicSwapOp, AtomicUpdateOp>(nested)));
       })
       .wasInterrupted();
-}
-
-/// Whether `Emitter::boundsOf` takes `value`.
-static bool hasBounds(Value value, int depth = 0) {
-  constexpr int kMaxDepth = 16;
-  Operation *op = value.getDefiningOp();
-  if (!isBlock(value) ||
-      isa_and_nonnull<arith::ConstantOp, MakeRangeOp, SplatOp>(op))
-    return true;
-  return op && depth < kMaxDepth &&
-         (isView(op) || isa<AddPtrOp, arith::AddIOp, arith::SubIOp,
-                            arith::MulIOp, arith::ExtSIOp>(op)) &&
-         llvm::all_of(
-             op->getOperands(),
-             [&](Value operand) { return hasBounds(operand, depth + 1); });
 }
 
 static Read readBy(OpOperand &use) {

@@ -46,8 +46,7 @@ public:
   Reduction(Emitter &emitter, ReduceOp op)
       : emitter(emitter), b(emitter.b), op(op), kind(kindOf(op.getBody())),
         shape(shapeOf(op.getOperand(0))), axis(op.getAxis()),
-        lanes(chooseLanes(emitter, op)),
-        lane(lanes.width > 1 ? SymInt::counter(lanes.width) : 0),
+        lanes(chooseLanes(emitter, op)), lane(makeLane(lanes.width)),
         step(lanes.dim == axis ? lanes.width : 1) {}
 
   void emit();
@@ -145,7 +144,7 @@ Values Emitter::Reduction::acrossLanes(Values values) {
     buffers.push_back(emitter.allocate(lanes.width, heldType(type), op));
   SymInt whole = lane;
   for (int64_t width = lanes.width / 2; width > 0; width /= 2) {
-    SymInt half = width > 1 ? SymInt::counter(width) : 0;
+    SymInt half = makeLane(width);
     Values low, high;
     for (auto [buffer, value] : llvm::zip(buffers, values)) {
       Tile(emitter, whole).write(buffer, {whole}, value);
@@ -184,7 +183,7 @@ void Emitter::emit(ScanOp op) {
   size_t axis = op.getAxis();
   int64_t length = std::exchange(outer[axis], 1);
   Lanes lanes = runsOnTiles(op.getBody()) ? lanesFor(outer) : Lanes();
-  SymInt lane = lanes.width > 1 ? SymInt::counter(lanes.width) : 0;
+  SymInt lane = makeLane(lanes.width);
   // A running total in a short float would stop growing.
   bool isFloatSum = isa_and_nonnull<arith::AddFOp>(soleOp(op.getBody()));
   Type type = op.getType(0);

@@ -16,6 +16,11 @@ using Position = SmallVector<SymInt, 2>;
 SymInt linearize(const Position &at, ArrayRef<int64_t> shape);
 Position delinearize(const SymInt &number, ArrayRef<int64_t> shape);
 
+/// A new counter over `width` lanes, or 0 if that is only one.
+inline SymInt makeLane(int64_t width) {
+  return width > 1 ? SymInt::counter(width) : 0;
+}
+
 /// A block in scratch memory.
 struct Buffer {
   Type element;
@@ -59,7 +64,6 @@ public:
   explicit Tile(Scope &scope, SymInt lane = 0, Assume assume = Assume::Nothing,
                 OpBuilder::InsertPoint outside = {});
 
-  int64_t getWidth() const { return width; }
   /// Whether the assumptions hold. Null if none was of any use.
   Value getGuard() const;
 
