@@ -10,8 +10,7 @@
 namespace mlir::linstock::codegen {
 
 /// One vector's worth of a tile's row, in the cheapest form that is known:
-///  - a *ramp* of indices, `base + lane * stride`, for which no code exists
-///  yet;
+///  - a *ramp* of indices, `base + lane * stride`, with no code yet;
 ///  - a scalar `value`, the same in all lanes;
 ///  - a vector `value`.
 struct Chunk {

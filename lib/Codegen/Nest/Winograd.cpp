@@ -1,10 +1,10 @@
 // Winograd's algorithm F(m x m, 3 x 3), as Lavin and Gray apply it to
 // convolutions. The output is cut into m x m patches. With n = m + 2:
 //
-//   U = G g Gt       the filter g, as n x n values, once when weights are
-//   prepared V = Bt d B       each n x n patch d of the input M = sum of U * V
-//   over the channels: n * n independent matrix products Y = At M A       the
-//   patch of the output, which then runs the epilogue
+//  - U = G g Gt is the filter g as n x n values, made with the weights.
+//  - V = Bt d B is made of each n x n patch d of the input.
+//  - M = U * V, summed over the channels, is n * n separate matrix products.
+//  - Y = At M A is the patch of the output, which then runs the epilogue.
 //
 // That takes n * n multiplications where the direct way takes 9 * m * m.
 //
