@@ -19,11 +19,9 @@ from linstock._importer import locations, strides, syntax
 from linstock._importer.constraints import UNBOUNDED, Constraints, expression
 from linstock._importer.graph import GraphTranslator, node_label
 from linstock._importer.sizes import Sizes
-from linstock._importer.syntax import traced
-from linstock._importer.writer import Value, Writer, names, types
+from linstock._importer.syntax import INT, traced
+from linstock._importer.writer import Value, Writer, types
 from linstock._module import Module
-
-_INT = "!torch.int"
 
 
 class Segment:
@@ -69,10 +67,10 @@ class Segment:
         sizes = self._declare_sizes(writer, arguments)
         for symbol, carrier in zip(self.carried, carriers, strict=True):
             parts = [
-                writer.call("aten.size.int", [carrier, writer.constant(dim)], [_INT])[0]
+                writer.call("aten.size.int", [carrier, writer.constant(dim)], [INT])[0]
                 for dim in (1, 2)
             ]
-            sizes.define(symbol, writer.call("aten.sub.int", parts, [_INT])[0])
+            sizes.define(symbol, writer.call("aten.sub.int", parts, [INT])[0])
 
         graph = GraphTranslator(writer, sizes, arguments, self._weights)
         for node in self._nodes:
@@ -80,7 +78,7 @@ class Segment:
                 graph.translate(node)
         with writer.at("the results"):
             results = [graph.value(node) for node in self.results]
-        writer.emit(f"return {names(results)} : {types(results)}" if results else "return")
+        writer.write_return(results)
         declarations = ", ".join(f"{v.name}: {v.type}" for v in (*arguments.values(), *carriers))
         return writer.finish(f"@main({declarations}) -> ({types(results)})")
 

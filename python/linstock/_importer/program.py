@@ -15,8 +15,8 @@ from linstock._importer.graph import GraphTranslator
 from linstock._importer.seed import SEED_DECLARATION, draws
 from linstock._importer.sizes import Sizes
 from linstock._importer.strides import Layout
-from linstock._importer.syntax import BOOL, FLOAT, INT, traced
-from linstock._importer.writer import Value, Writer, names, types
+from linstock._importer.syntax import BOOL, FLOAT, INT, role_attributes, traced
+from linstock._importer.writer import Value, Writer, declare_argument
 from linstock._module import Module
 
 _SCALAR_DTYPES = {BOOL: torch.bool, INT: torch.int64, FLOAT: torch.float64}
@@ -124,9 +124,7 @@ class _Translator:
         )
         dtype = _SCALAR_DTYPES.get(value.type) or example.dtype
         self._arguments[node] = value
-        attributes = f"linstock.name = {syntax.quote(name)}, {_describe(dtype, role)}"
-        declaration = f"{value.name}: {value.type} {{{attributes}}} loc(unknown)"
-        self._declarations[f"{role} {name}"] = declaration
+        self._declarations[f"{role} {name}"] = declare_argument(value, name, dtype, role)
 
     def _write_return(self, graph: GraphTranslator) -> list[str]:
         """Returns the declarations of the results: the outputs, and then the updates."""
@@ -142,24 +140,20 @@ class _Translator:
             value = traced(result)
             if spec.kind in roles:
                 position = list(self._declarations).index(f"{roles[spec.kind]} {spec.target}")
-                attributes = f"{_describe(value.dtype, 'update')}, linstock.updates = {position}"
-                updates.append((graph.value(result), attributes))
+                role = role_attributes(value.dtype, "update")
+                updates.append((graph.value(result), f"{role}, linstock.updates = {position}"))
             elif spec.kind != OutputKind.USER_OUTPUT:
                 raise syntax.UnsupportedError(f"the program writes {spec.target!r}, not a buffer")
             elif isinstance(value, torch.Tensor):
                 self._outputs.append(Leaf("tensor", spec.arg.name))
-                outputs.append((graph.value(result), _describe(value.dtype, "output")))
+                outputs.append((graph.value(result), role_attributes(value.dtype, "output")))
             elif isinstance(value, torch.SymBool | torch.SymInt | torch.SymFloat):
                 self._outputs.append(Leaf("scalar", spec.arg.name))
                 dtype = _SCALAR_DTYPES[syntax.type_of(value)]
-                outputs.append((graph.number_as_tensor(result, dtype), _describe(dtype, "output")))
+                tensor = graph.number_as_tensor(result, dtype)
+                outputs.append((tensor, role_attributes(dtype, "output")))
             else:
                 self._outputs.append(Leaf("constant", spec.arg.name, value))
 
-        values = [value for value, _ in outputs + updates]
-        self._writer.emit(f"return {names(values)} : {types(values)}" if values else "return")
+        self._writer.write_return([value for value, _ in outputs + updates])
         return [f"{value.type} {{{attributes}}}" for value, attributes in outputs + updates]
-
-
-def _describe(dtype: torch.dtype, role: str) -> str:
-    return f'linstock.dtype = "{str(dtype).removeprefix("torch.")}", linstock.role = "{role}"'

@@ -6,10 +6,11 @@ Random ops don't name it as an operand: lowering finds it by its role, and adds 
 import torch
 from torch.fx import GraphModule, Node
 
-SEED_DECLARATION = (
-    '%.seed: !torch.vtensor<[],si64> {linstock.name = "seed", linstock.dtype = "int64", '
-    'linstock.role = "seed"} loc(unknown)'
-)
+from linstock._importer.writer import Value, declare_argument
+
+_SEED = Value("%.seed", "!torch.vtensor<[],si64>")
+SEED_DECLARATION = declare_argument(_SEED, "seed", torch.int64, "seed")
+
 # An op that can draw does not, if one of these operands is false or zero.
 _SWITCHES = ("train", "training", "dropout", "dropout_p")
 

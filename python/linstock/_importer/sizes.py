@@ -10,7 +10,7 @@ from torch.utils._sympy.functions import FloorDiv, Max
 from linstock._importer import scalars, syntax
 from linstock._importer.constraints import Constraints, expression
 from linstock._importer.syntax import BOOL, FLOAT, INT
-from linstock._importer.writer import Value, Writer, names
+from linstock._importer.writer import Value, Writer
 
 # By the name of the sympy class: the operator that combines its arguments, and what that gives.
 _OPERATORS = {
@@ -62,10 +62,7 @@ class Sizes:
         self._dimensions: dict[sympy.Basic, tuple[Value, int]] = {}
         self._descriptions: dict[sympy.Basic, sympy.Symbol] = {}
         self._symbols = {
-            symbol: writer.emit(
-                f'torch.symbolic_int "{symbol}" {{min_val = {low}, max_val = {high}}} : {INT}',
-                [INT],
-            )[0]
+            symbol: writer.symbol(str(symbol), low, high)
             for symbol, (low, high) in constraints.ranges.items()
         }
         for value, shape in inputs:
@@ -147,13 +144,7 @@ class Sizes:
                 self._dimensions.setdefault(size, (value, dim))
                 self._descriptions.setdefault(size, sympy.Symbol(f"{value.name[1:]}.size({dim})"))
         # An input's sizes are linear in the symbols, and sympy prints those as MLIR does.
-        affine_map = (
-            f"affine_map<()[{', '.join(map(str, used))}] -> ({', '.join(map(str, shape))})>"
-        )
-        symbols = names([self._symbols[symbol] for symbol in used])
-        self._writer.emit(
-            f"torch.bind_symbolic_shape {value.name}, [{symbols}], {affine_map} : {value.type}"
-        )
+        self._writer.bind_shape(value, {str(s): self._symbols[s] for s in used}, shape)
 
 
 def _as_integer_division(size: sympy.Basic) -> sympy.Basic | None:

@@ -56,6 +56,11 @@ def element_type(tensor: torch.Tensor) -> str:
     return _DTYPES[tensor.dtype][0]
 
 
+def role_attributes(dtype: torch.dtype, role: str) -> str:
+    """Those that an argument or a result of the entry function has."""
+    return f'linstock.dtype = "{str(dtype).removeprefix("torch.")}", linstock.role = "{role}"'
+
+
 def traced(argument: Any) -> Any:
     """What export knows of an argument's value."""
     return argument.meta.get("val") if isinstance(argument, torch.fx.Node) else argument

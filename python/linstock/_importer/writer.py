@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -32,9 +32,9 @@ class Writer:
         self._caches.append({})
         return self._caches[-1]
 
-    def finish(self, signature: str) -> Module:
-        """The module that holds the function."""
-        text = "\n".join([f"func.func {signature} {{", *self.lines, "} loc(unknown)"])
+    def finish(self, signature: str, preamble: Sequence[str] = ()) -> Module:
+        """The module that holds `preamble` and the function."""
+        text = "\n".join([*preamble, f"func.func {signature} {{", *self.lines, "} loc(unknown)"])
         return Module(_native.Module.parse(text, self.resources))
 
     @contextlib.contextmanager
@@ -112,12 +112,34 @@ class Writer:
 
     def call(self, name: str, operands: Sequence[Value], results: Sequence[str]) -> list[Value]:
         """Calls an operator, such as "aten.relu"."""
-        inputs, outputs = types(operands), ", ".join(results)
         if not _native.has_schema(name):
-            callee = f"torch.operator {syntax.quote(f'torch.{name}')}({names(operands)})"
-            return self.emit(f"{callee} : ({inputs}) -> ({outputs})", results)
-        signature = " -> ".join(filter(None, [inputs, outputs]))
+            return self.call_foreign(name, operands, results)
+        signature = " -> ".join(filter(None, [types(operands), ", ".join(results)]))
         return self.emit(f"torch.{name} {names(operands)} : {signature}", results)
+
+    def call_foreign(
+        self, name: str, operands: Sequence[Value], results: Sequence[str]
+    ) -> list[Value]:
+        """Calls an operator that the dialect has no op for."""
+        callee = f"torch.operator {syntax.quote(f'torch.{name}')}({names(operands)})"
+        return self.emit(f"{callee} : ({types(operands)}) -> ({', '.join(results)})", results)
+
+    def write_return(self, values: Sequence[Value]) -> None:
+        self.emit(f"return {_typed(values)}")
+
+    def symbol(self, name: str, low: int, high: int) -> Value:
+        """Declares a size that lies in a range."""
+        bounds = f"{{min_val = {low}, max_val = {high}}}"
+        op = f"torch.symbolic_int {syntax.quote(name)} {bounds} : {syntax.INT}"
+        return self.emit(op, [syntax.INT])[0]
+
+    def bind_shape(
+        self, tensor: Value, symbols: Mapping[str, Value], sizes: Sequence[object]
+    ) -> None:
+        """`sizes` print as affine expressions of the keys of `symbols`."""
+        affine_map = f"affine_map<()[{', '.join(symbols)}] -> ({', '.join(map(str, sizes))})>"
+        operands = f"{tensor.name}, [{names(list(symbols.values()))}]"
+        self.emit(f"torch.bind_symbolic_shape {operands}, {affine_map} : {tensor.type}")
 
     def constant(self, value: object) -> Value:
         if isinstance(value, complex):
@@ -167,6 +189,11 @@ class Writer:
             return f"dense<{str(tensor.tolist()).lower()}>"
         packed = tensor.clone(memory_format=torch.contiguous_format).view(-1).view(torch.uint8)
         return f'dense<"0x{bytes(packed.tolist()).hex()}">'
+
+
+def declare_argument(value: Value, name: str, dtype: torch.dtype, role: str) -> str:
+    attributes = f"linstock.name = {syntax.quote(name)}, {syntax.role_attributes(dtype, role)}"
+    return f"{value.name}: {value.type} {{{attributes}}} loc(unknown)"
 
 
 def _typed(values: Sequence[Value]) -> str:

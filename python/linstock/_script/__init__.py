@@ -29,7 +29,7 @@ def import_script(
         values = arguments.declare(parameters, args, dynamic_shapes)
     translator = GraphTranslator(writer, slots, trusts_sizes=dynamic_shapes is None)
     result = translator.run(function.inlined_graph, owner, values)
-    writer.emit(f"return {result.name} : {result.type}")
+    writer.write_return([result])
     declarations = ", ".join(arguments.declarations)
     signature = f'@main({declarations}) -> ({result.type} {{linstock.role = "output"}})'
-    return writer.finish_with(slots.lines(), signature)
+    return writer.finish(signature, slots.lines())

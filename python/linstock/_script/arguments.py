@@ -7,10 +7,9 @@ import torch
 from torch.export import Dim
 
 from linstock._importer import syntax
-from linstock._importer.writer import Value, names
+from linstock._importer.constraints import UNBOUNDED
+from linstock._importer.writer import Value, declare_argument
 from linstock._script.writer import ScriptWriter, element_types, type_name
-
-_GREATEST = 2**63 - 1
 
 
 class Arguments:
@@ -65,23 +64,15 @@ class Arguments:
         sizes = ",".join("?" if d in symbols else str(n) for d, n in enumerate(example.shape))
         type_ = f"!torch.tensor<[{sizes}],{syntax.element_type(example)}>"
         tensor = Value(f"%arg{len(self.declarations)}", type_)
-        dtype = str(example.dtype).removeprefix("torch.")
-        self.declarations.append(
-            f"{tensor.name}: {type_} {{linstock.name = {syntax.quote(name)}, "
-            f'linstock.dtype = "{dtype}", linstock.role = "input"}} loc(unknown)'
-        )
+        self.declarations.append(declare_argument(tensor, name, example.dtype, "input"))
         if symbols:
             used = list(dict.fromkeys(symbols.values()))
-            sizes = ", ".join(
-                f"s{used.index(symbols[d])}" if d in symbols else str(n)
+            variables = {f"s{i}": symbol for i, symbol in enumerate(used)}
+            stated = [
+                f"s{used.index(symbols[d])}" if d in symbols else n
                 for d, n in enumerate(example.shape)
-            )
-            variables = ", ".join(f"s{i}" for i in range(len(used)))
-            value = self._writer.to_value(tensor)
-            self._writer.emit(
-                f"torch.bind_symbolic_shape {value.name}, [{names(used)}], "
-                f"affine_map<()[{variables}] -> ({sizes})> : {value.type}"
-            )
+            ]
+            self._writer.bind_shape(self._writer.to_value(tensor), variables, stated)
         return tensor
 
     def _symbol(self, mark: Any, fallback: str) -> Value:
@@ -90,10 +81,8 @@ class Arguments:
             raise TypeError(f"expected a torch.export.Dim in dynamic_shapes, not {mark!r}")
         name = getattr(mark, "__name__", fallback)
         if name not in self._symbols:
-            low, high = max(mark.min or 1, 1), min(mark.max or _GREATEST, _GREATEST)
-            bounds = f"{{min_val = {low}, max_val = {high}}}"
-            op = f"torch.symbolic_int {syntax.quote(name)} {bounds} : !torch.int"
-            self._symbols[name] = self._writer.one(op, "!torch.int")
+            low, high = max(mark.min or 1, 1), min(mark.max or UNBOUNDED, UNBOUNDED)
+            self._symbols[name] = self._writer.symbol(name, low, high)
         return self._symbols[name]
 
 

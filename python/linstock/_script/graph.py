@@ -185,8 +185,7 @@ class GraphTranslator:
         """What has no translation is refused later, unless its branch is never taken."""
         inputs = list(map(self._value, node.inputs()))
         results = [type_name(output.type()) for output in node.outputs()]
-        op = f"torch.operator {syntax.quote(f'torch.{name}')}({names(inputs)})"
-        return self._writer.emit(f"{op} : ({types(inputs)}) -> ({', '.join(results)})", results)
+        return self._writer.call_foreign(name, inputs, results)
 
     def _widened(self, values: Sequence[Value], declared: Sequence[str]) -> list[Value]:
         return [self._writer.widen(*pair) for pair in zip(values, declared, strict=True)]

@@ -7,10 +7,8 @@ from typing import Any
 
 import torch
 
-from linstock import _native
 from linstock._importer import locations, syntax
 from linstock._importer.writer import Value, Writer, names, types
-from linstock._module import Module
 
 _SIMPLE_TYPES = {
     "BoolType": "bool",
@@ -60,10 +58,6 @@ def _frames(node: Any) -> list[locations.Frame]:
 
 
 class ScriptWriter(Writer):
-    def finish_with(self, preamble: Sequence[str], signature: str) -> Module:
-        lines = [*preamble, f"func.func {signature} {{", *self.lines, "} loc(unknown)"]
-        return Module(_native.Module.parse("\n".join(lines), self.resources))
-
     def move_to(self, node: torch.Node) -> None:
         self._locate(node.kind().replace("::", "."), _frames(node))
 
