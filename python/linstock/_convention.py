@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 
 class Convention(Protocol):
+    @property
+    def keywords(self) -> Sequence[str]: ...
+
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]: ...
 
     def unflatten(self, results: list[Any]) -> Any: ...
@@ -31,6 +34,10 @@ class FunctionConvention:
     names: Sequence[str]
     ends_in_seed: bool
     """The caller may leave a seed out."""
+
+    @property
+    def keywords(self) -> Sequence[str]:
+        return ()
 
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
         if kwargs or not len(self.names) - self.ends_in_seed <= len(args) <= len(self.names):
@@ -54,7 +61,7 @@ class ModelConvention:
         self._inputs, self._outputs = program.inputs, program.outputs
         self._input_spec, self._output_spec = program.input_spec, program.output_spec
         self._positional, keywords = program.input_spec.children()
-        self._keywords: list[str] = keywords.context
+        self.keywords: list[str] = keywords.context
         # Most calls are of these kinds, which need no tree walked.
         self._takes_tensors = all(
             leaf.kind == "tensor" and not leaf.layout for leaf in self._inputs
@@ -65,13 +72,13 @@ class ModelConvention:
 
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
         if len(args) != self._count or (
-            (kwargs or self._keywords) and kwargs.keys() != set(self._keywords)
+            (kwargs or self.keywords) and kwargs.keys() != set(self.keywords)
         ):
             names = ", ".join(leaf.name for leaf in self._inputs)
-            expected = _count(range(self._count), self._keywords)
+            expected = _count(range(self._count), self.keywords)
             raise TypeError(f"expected {expected} ({names}), got {_count(args, kwargs)}")
         if self._takes_tensors:
-            return (*args, *(kwargs[name] for name in self._keywords)) if kwargs else args
+            return (*args, *(kwargs[name] for name in self.keywords)) if kwargs else args
 
         try:
             leaves = self._input_spec.flatten_up_to((args, kwargs))

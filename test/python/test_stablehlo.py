@@ -11,7 +11,9 @@ from torch.testing import assert_close
 
 import linstock
 from benchmarks import zoo
+from conformance.routes import ROUTES
 from helpers import assert_close_to_largest
+from linstock._importer import import_program
 
 
 def lower(function, *args, **options):
@@ -136,6 +138,13 @@ def test_inside_jit():
     assert_close(np.array(negated(x.numpy(), run.weights)), 1 - model(x).detach().numpy())
     with pytest.raises(NotImplementedError, match="can't differentiate"):
         jax.grad(lambda x: run(x).sum())(x.numpy())
+
+
+def test_a_keyword_argument_may_be_called_weights():
+    x, weights = torch.randn(2, 3).unbind()
+    program = import_program(lambda x, weights: x * weights, (x,), {"weights": weights})
+    run = ROUTES["stablehlo"].build(program)
+    assert_close(run(x, weights=weights), x * weights)
 
 
 def test_jax_is_not_left_to_narrow_an_argument():

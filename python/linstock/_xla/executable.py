@@ -37,7 +37,8 @@ class XlaExecutable(Caller):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """With JAX's arrays it is a JAX function, to which `weights` may give other weights."""
-        if any(isinstance(value, jax.Array) for value in args) or "weights" in kwargs:
+        replaces_weights = "weights" in kwargs and "weights" not in self._convention.keywords
+        if replaces_weights or any(isinstance(value, jax.Array) for value in args):
             return self._call_from_jax(*args, **kwargs)
         return super().__call__(*args, **kwargs)
 
