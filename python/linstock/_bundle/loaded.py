@@ -111,7 +111,8 @@ class Bundle:
         for value, spec in zip(values, self._inputs, strict=False):
             array, dtype = _as_array(value, spec["name"])
             is_written = spec["is_written"]
-            if is_written and not copies_written and not array.flags.writeable:
+            is_read_only = isinstance(value, np.generic | int) or not array.flags.writeable
+            if is_written and not copies_written and is_read_only:
                 raise ValueError(f"argument {spec['name']!r} is written, but it is read-only")
             dense = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
             inputs.append((dense.copy() if is_written and copies_written else dense, dtype))

@@ -81,6 +81,14 @@ def test_dtypes_errors_and_random_numbers(tmp_path):
         bundle(X.bfloat16(), torch.tensor([3]))
 
 
+def test_a_number_cannot_be_written(tmp_path):
+    exe = linstock.compile(lambda x: x.add_(1) * 2, (torch.tensor(1),))
+    exe.save(tmp_path)
+    for call in (exe, linstock.load(tmp_path)):
+        with pytest.raises(ValueError, match="read-only"):
+            call(np.int64(1))
+
+
 def test_an_ir_function_stays_pure(tmp_path):
     module = linstock.fx.export_and_import(lambda x: x.add_(1).sum(), X.clone())
     linstock.compile(module).save(tmp_path)
