@@ -115,3 +115,13 @@ def test_tails_touch_nothing_beyond_their_tensors(function, dtype, is_dynamic):
                 assert_close((executable(*ours), ours), (function(*eager), eager))
 
     run_in_children(check)
+
+
+def test_an_empty_result_with_the_largest_size(compile_text):
+    type_ = f"tensor<0x{2**63 - 1}xi1>"
+    executable = compile_text(f"""
+        func.func @main() -> {type_} {{
+          %empty = tensor.empty() : {type_}
+          return %empty : {type_}
+        }}""")
+    assert executable().shape == (0, 2**63 - 1)

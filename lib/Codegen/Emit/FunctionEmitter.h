@@ -48,7 +48,8 @@ private:
   func::FuncOp function;
   std::map<SymInt, Value, SymInt::Order> values;
   DenseMap<const Buffer *, Value> pointers;
-  DenseMap<int64_t, Value> constants;
+  /// A `DenseMap` would reserve the two largest sizes as its own keys.
+  std::map<int64_t, Value> constants;
   SmallVector<Capture> captures;
 };
 
