@@ -23,6 +23,27 @@ def test_a_long_chain_of_shuffles():
     assert_matches_eager(shuffle, torch.randn(6, 35))
 
 
+def test_a_chain_of_views_that_is_deeper_than_the_stack(compile_text):
+    count, type_ = 20_001, "tensor<4x4xf32>"
+    steps = "\n".join(
+        f"%x{i + 1} = linalg.generic #transpose ins(%x{i} : {type_}) outs(%empty : {type_}) "
+        f"{{ ^body(%a: f32, %b: f32): linalg.yield %a : f32 }} -> {type_}"
+        for i in range(count)
+    )
+    executable = compile_text(f"""
+        #transpose = {{
+          indexing_maps = [affine_map<(i, j) -> (j, i)>, affine_map<(i, j) -> (i, j)>],
+          iterator_types = ["parallel", "parallel"]
+        }}
+        func.func @main(%x0: {type_}) -> {type_} {{
+          %empty = tensor.empty() : {type_}
+          {steps}
+          return %x{count} : {type_}
+        }}""")
+    x = torch.randn(4, 4)
+    assert torch.equal(executable(x), x.t())
+
+
 def test_a_long_sum_stays_accurate():
     assert_matches_eager(lambda x: (x.sum(), x.amax(), x.mean(0)), torch.rand(1_000_003, 3))
 

@@ -56,8 +56,17 @@ void Tracer::traceArguments(func::FuncOp function) {
 }
 
 void Tracer::traceView(Value view) {
-  // Asking in program order keeps the reader's recursion shallow.
+  // Asking in program order keeps the reader's recursion over shapes shallow,
+  // and storing a long chain of views does the same for elements.
+  constexpr unsigned kMaxChain = 256;
   Indices shape = reader.shape(view);
+  unsigned chain = 0;
+  for (Value source : view.getDefiningOp()->getOperands())
+    chain = std::max(chain, chains.lookup(source));
+  if (chain == kMaxChain)
+    return reader.bind(view, reader.duplicate(view));
+  chains[view] = chain + 1;
+
   if (!isa<tensor::CollapseShapeOp, tensor::ReshapeOp>(view.getDefiningOp()))
     return;
   Expr element = reader.element(view, Nest(view.getLoc()).addLoops(shape));

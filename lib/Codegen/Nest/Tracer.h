@@ -53,6 +53,8 @@ private:
 
   Program &program;
   Reader reader;
+  /// For each view, how many views lead to it, itself included.
+  DenseMap<Value, unsigned> chains;
 };
 
 } // namespace mlir::linstock::codegen
