@@ -29,7 +29,8 @@ void elideCopies(Program &program) {
   for (Nest &nest : program.nests) {
     sections[&nest] = section += nest.boundary.has_value();
     nest.forEachAccess([&](const Access &access) {
-      if (auto &list = users[access.buffer]; !llvm::is_contained(list, &nest))
+      if (auto &list = users[access.buffer];
+          list.empty() || list.back() != &nest)
         list.push_back(&nest);
     });
   }
