@@ -84,6 +84,17 @@ def test_writes_and_aliases():
     assert results[1].data_ptr() == results[2].data_ptr()
 
 
+def test_a_long_chain_of_views():
+    def function(x):
+        x = x + 1
+        for _ in range(600):
+            x = x[1:]
+        return x, x * 2
+
+    x = torch.randn(603)
+    assert_close(compiled(function)(x), function(x))
+
+
 def test_graph_breaks():
     def function(x):
         y = x.sin()

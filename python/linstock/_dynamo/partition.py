@@ -18,6 +18,7 @@ from linstock._errors import CompileError
 from linstock._importer.export import IGNORED_OPS, op_name
 from linstock._importer.graph import NUMBERS
 from linstock._importer.syntax import traced
+from linstock._importer.walks import reachable
 
 Constants = Mapping[Node, torch.Tensor]
 
@@ -84,8 +85,9 @@ class _Stitcher:
         return is_view and source not in self._refused
 
     def _in_pytorch(self, node: Node) -> Node:
-        if node not in self._copies:
-            self._copies[node] = self._outer.node_copy(node, self._in_pytorch)
+        missing = reachable([node], lambda n: n.all_input_nodes, lambda n: n not in self._copies)
+        for source in sorted(missing):
+            self._copies[source] = self._outer.node_copy(source, self._copies.__getitem__)
         return self._copies[node]
 
     def _call_native(self, work: list[Node]) -> None:
@@ -93,11 +95,9 @@ class _Stitcher:
             return
         members = set(work)
         results = [node for node in work if self._escapes(node, members)]
-        unvisited = list(work)
-        while unvisited:
-            views = set(filter(self._is_view, unvisited.pop().all_input_nodes)) - members
-            members |= views
-            unvisited += views
+        inputs = [source for node in work for source in node.all_input_nodes]
+        members |= reachable(inputs, lambda n: n.all_input_nodes, self._is_view)
+
         segment = Segment(sorted(members), results, self._constants)
         operands = tuple(map(self._in_pytorch, segment.operands))
         call = self._outer.call_function(NativeSegment(segment).run, operands)
@@ -106,10 +106,13 @@ class _Stitcher:
 
     def _escapes(self, node: Node, members: Container[Node]) -> bool:
         """Whether anything outside `members` needs the value, directly or through a view."""
+
+        def is_repeated(user: Node) -> bool:
+            return self._is_view(user) or _is_size(user)
+
+        derived = reachable(node.users, lambda n: n.users, is_repeated)
         return any(
-            self._escapes(user, members)
-            if self._is_view(user) or _is_size(user)
-            else op_name(user.target) not in IGNORED_OPS
-            for user in node.users
-            if user not in members
+            user not in members and user not in derived and op_name(user.target) not in IGNORED_OPS
+            for source in (node, *derived)
+            for user in source.users
         )

@@ -6,6 +6,7 @@ Random ops don't name it as an operand: lowering finds it by its role, and adds 
 import torch
 from torch.fx import GraphModule, Node
 
+from linstock._importer.walks import all_nodes
 from linstock._importer.writer import Value, declare_argument
 
 _SEED = Value("%.seed", "!torch.vtensor<[],si64>")
@@ -17,8 +18,7 @@ _SWITCHES = ("train", "training", "dropout", "dropout_p")
 
 def draws(module: GraphModule) -> bool:
     """Whether the graph, or one nested in it, draws random numbers."""
-    graphs = [nested.graph for nested in module.modules() if isinstance(nested, GraphModule)]
-    return any(_draws(node) for graph in graphs for node in graph.nodes)
+    return any(map(_draws, all_nodes(module)))
 
 
 def _draws(node: Node) -> bool:

@@ -7,18 +7,19 @@ tensor that the operand is a view of, with the strides that export traced for it
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch.export import ExportedProgram
-from torch.fx import GraphModule, Node
+from torch.fx import Node
 from torch.utils._pytree import tree_leaves
 
 from linstock._importer import locations, syntax
 from linstock._importer.constraints import expression
 from linstock._importer.syntax import INT, traced
+from linstock._importer.walks import all_nodes, reachable
 from linstock._importer.writer import Value
 
 if TYPE_CHECKING:
@@ -61,11 +62,11 @@ def input_behind_offset(node: Node) -> Node | None:
 
 def required_layouts(program: ExportedProgram) -> dict[str, Layout]:
     """Of the inputs from which the program's own strided views are made."""
-    uses = [node for node in _nodes(program) if node.target in STRIDED_OPS]
+    uses = [node for node in all_nodes(program.graph_module) if node.target in STRIDED_OPS]
     inputs = program.graph.find_nodes(op="placeholder")
     # Results take their strides from their operands, but only views keep an offset.
     if all(use.graph is program.graph for use in uses):
-        ordered = _ancestors(use.all_input_nodes[0] for use in uses)
+        ordered = reachable([use.all_input_nodes[0] for use in uses], lambda n: n.all_input_nodes)
         placed = {input_behind_offset(use): use for use in uses}
     else:
         ordered = set(inputs)
@@ -84,7 +85,7 @@ def required_layouts(program: ExportedProgram) -> dict[str, Layout]:
 
 def refuse_writes_through_windows(program: ExportedProgram) -> None:
     """Export undoes an `unfold` as its gradient does, which zeroes the gaps between windows."""
-    for node in _nodes(program):
+    for node in all_nodes(program.graph_module):
         schema = getattr(node.target, "_schema", None)
         if schema and schema.is_mutable:
             written = node.kwargs.get("out", node.args[0] if node.args else None)
@@ -122,26 +123,12 @@ def translate(graph: GraphTranslator, node: Node) -> Value:
     return graph.call("aten.as_strided", [storage, *view], result)
 
 
-def _nodes(program: ExportedProgram) -> list[Node]:
-    modules = [m for m in program.graph_module.modules() if isinstance(m, GraphModule)]
-    return [node for module in modules for node in module.graph.nodes]
-
-
 def _read(node: Node) -> tuple[list[Any], list[Any], Any]:
     """The sizes, the strides and the offset that a strided op is given."""
     first = 2 if node.target is aten.as_strided_scatter.default else 1
     given = dict(zip(("size", "stride", "storage_offset"), node.args[first:], strict=False))
     arguments: Any = {**given, **node.kwargs}
     return list(arguments["size"]), list(arguments["stride"]), arguments.get("storage_offset")
-
-
-def _ancestors(nodes: Iterable[Node]) -> set[Node]:
-    found, unvisited = set(), list(nodes)
-    while unvisited:
-        if (node := unvisited.pop()) not in found:
-            found.add(node)
-            unvisited += node.all_input_nodes
-    return found
 
 
 def _may_view(node: Node) -> Node | None:
