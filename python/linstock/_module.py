@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from linstock import _native
 from linstock._errors import CompileError
+from linstock._notebook import module_html
 
 
 class OutputType(enum.Enum):
@@ -51,6 +52,9 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<linstock.Module: {self._phase}>"
+
+    def _repr_html_(self) -> str:
+        return module_html(f"linstock.Module: {self._phase}", self._native.print(weights=False))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes bytecode if `path` ends in `.mlirbc`, and otherwise text."""

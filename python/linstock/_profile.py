@@ -10,6 +10,7 @@ from pathlib import PurePath
 from typing import Protocol
 
 from linstock import _runtime
+from linstock._notebook import profile_html
 
 PROFILED_CALLS = 9
 
@@ -69,6 +70,9 @@ class Profile:
             )
         memory = f"weights {self.weight_bytes / 1e6:.1f} MB, arena {self.arena_bytes / 1e6:.1f} MB"
         return "\n".join([*rows, f"{'total':<24}{self.seconds * 1e3:9.3f}  {memory}"])
+
+    def _repr_html_(self) -> str:
+        return profile_html(self)
 
 
 measure_limits = functools.cache(_runtime.measure_limits)
