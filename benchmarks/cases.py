@@ -46,4 +46,5 @@ PROBES = {
     "call": "A call of a one-op model",
     "alternating": "MiniLM-L6 alternating with an eager matmul",
     "depth": "Code generation for the decoder, Linalg to assembly",
+    "scaling": "Compiling a narrow decoder, export included",
 }

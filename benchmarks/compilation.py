@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -62,21 +63,41 @@ def _time_inductor(workload: zoo.Workload, threads: int) -> float:
 COMPILERS = {"linstock": _time_linstock, "inductor": _time_inductor}
 
 
-def _build_and_time(timer: Timer, model: str, batch: int, threads: int) -> float:
+def _build_and_time(timer: Timer, model: str, batch: int, threads: int) -> Outcome:
     torch.set_num_threads(threads)
     with torch.no_grad():
-        return timer(zoo.build(model, batch=batch), threads)
+        return Outcome(seconds=timer(zoo.build(model, batch=batch), threads))
+
+
+def in_new_process(measure: Callable[..., Outcome], *args: object) -> Outcome:
+    """A new process has nothing cached in memory."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        try:
+            return process.submit(measure, *args).result()
+        except Exception as error:
+            log.exception("  compiling failed")
+            return failed(error)
 
 
 def compile_cold(timer: Timer, model: str, batch: int, threads: int) -> Outcome:
-    """Compiles in a new process, which has nothing cached in memory."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        try:
-            job = process.submit(_build_and_time, timer, model, batch, threads)
-            return Outcome(seconds=job.result())
-        except Exception as error:
-            log.exception("  %s failed", timer.__name__)
-            return failed(error)
+    return in_new_process(_build_and_time, timer, model, batch, threads)
+
+
+def _memory(field: str) -> int:
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.partition(f"{field}:")[2].split()[0])
+
+
+def compile_layers(layers: int, threads: int) -> Outcome:
+    """The decoder is narrow, so that its weights don't hide what the compiler holds."""
+    os.environ["LINSTOCK_CACHE"] = "off"
+    # The first compilation imports much of PyTorch, at a cost that would flatter the ratio.
+    for count in (1, layers):
+        workload = zoo.narrow_decoder(count)
+        Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+        before, start = _memory("VmRSS"), time.perf_counter()
+        linstock.compile(workload.model.eval(), workload.args, threads=threads)
+    return Outcome(seconds=time.perf_counter() - start, peak_bytes=_memory("VmHWM") - before)
 
 
 def measure_compilation(case: Case, runtime_names: list[str], threads: int) -> Row:

@@ -7,7 +7,12 @@ import torch
 import linstock
 from benchmarks import zoo
 from benchmarks.accuracy import check_result
-from benchmarks.compilation import compile_cold, time_code_generation
+from benchmarks.compilation import (
+    compile_cold,
+    compile_layers,
+    in_new_process,
+    time_code_generation,
+)
 from benchmarks.machine import current_setting
 from benchmarks.results import Outcome, Row, failed
 from benchmarks.timing import time_outcomes
@@ -58,7 +63,17 @@ def _depth(threads: int, rounds: int) -> dict[str, Outcome]:
     }
 
 
-_PROBES = {"dynamic": _dynamic, "call": _call, "alternating": _alternating, "depth": _depth}
+def _scaling(threads: int, rounds: int) -> dict[str, Outcome]:
+    return {f"{n} layers": in_new_process(compile_layers, n, threads) for n in (200, 20)}
+
+
+_PROBES = {
+    "dynamic": _dynamic,
+    "call": _call,
+    "alternating": _alternating,
+    "depth": _depth,
+    "scaling": _scaling,
+}
 
 
 def measure_probe(name: str, threads: int, rounds: int) -> Row:

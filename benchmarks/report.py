@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterator
+from operator import truediv
 
 from benchmarks.cases import CASES, PROBES, RUNTIMES
 from benchmarks.results import (
@@ -104,7 +105,7 @@ def _duration(seconds: float) -> str:
 
 
 def _probes(rows: dict[str, Row]) -> str:
-    lines = [["Probe", "Time", "Baseline", "Ratio"]]
+    lines = [["Probe", "Cost", "Baseline", "Ratio"]]
     for probe, row in rows.items():
         cells = ["failed", ABSENT, ABSENT]
         if len(seconds := times(row)) == 2:
@@ -112,6 +113,10 @@ def _probes(rows: dict[str, Row]) -> str:
             cells = [f"{_duration(time)} ({name})" for name, time in seconds.items()]
             cells.append(_ratio(measured / baseline))
         lines.append([PROBES[probe], *cells])
+        peaks = {name: x["peak_bytes"] for name, x in row["outcomes"].items() if "peak_bytes" in x}
+        if len(peaks) == 2:
+            cells = [f"{peak / 1e6:.0f} MB ({name})" for name, peak in peaks.items()]
+            lines.append(["The memory that this takes", *cells, _ratio(truediv(*peaks.values()))])
     return _table("Overheads", lines)
 
 

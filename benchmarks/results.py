@@ -40,6 +40,8 @@ class Outcome(TypedDict, total=False):
     seconds: float
     failure: str
     rounds: list[float]
+    peak_bytes: int
+    """How far it raised the process's peak memory."""
     error: float
     """The largest difference from eager, over eager's largest output."""
 

@@ -104,9 +104,17 @@ def _gpt2(batch: int, small: bool) -> Workload:
     return Workload(LanguageModel(GPT2LMHeadModel(config)), (tokens,))
 
 
+def narrow_decoder(layers: int, batch: int = 1) -> Workload:
+    return _decoder(
+        LlamaShape(layers=layers, width=72, hidden=192, vocabulary=1000, cache_length=16), batch
+    )
+
+
 def _decode(layers: int, batch: int, small: bool) -> Workload:
-    narrow = LlamaShape(layers=2, width=72, hidden=192, vocabulary=1000, cache_length=16)
-    shape = narrow if small else LlamaShape(layers=layers)
+    return narrow_decoder(2, batch) if small else _decoder(LlamaShape(layers=layers), batch)
+
+
+def _decoder(shape: LlamaShape, batch: int) -> Workload:
     model = LlamaDecoder(shape, batch)
     tokens = torch.randint(shape.vocabulary, (batch, 1))
     # Near the end of the cache, so that every runtime has to read all of it.

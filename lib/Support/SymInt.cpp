@@ -170,7 +170,8 @@ std::pair<SymInt, SymInt> SymInt::divide(const SymInt &divisor) const {
   SymInt quotient, remainder, rest = *this;
   while (!rest.terms.empty()) {
     Term term = rest.terms.front();
-    if (term.coefficient % lead.coefficient != 0 ||
+    if (llvm::divideSignedWouldOverflow(term.coefficient, lead.coefficient) ||
+        term.coefficient % lead.coefficient != 0 ||
         !std::ranges::includes(term.atoms, lead.atoms, before)) {
       rest.terms.erase(rest.terms.begin());
       remainder.add(std::move(term));

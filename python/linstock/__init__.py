@@ -25,6 +25,10 @@ __all__ = [
 ]
 
 
+def __dir__() -> list[str]:
+    return [*__all__, "triton", "xla"]
+
+
 def __getattr__(name: str) -> Any:
     # These import PyTorch, which running a saved model does not need.
     if name in ("fx", "torchscript", "triton", "xla"):

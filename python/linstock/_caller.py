@@ -52,7 +52,13 @@ class Caller(abc.ABC):
         values = self._convention.flatten(args, kwargs)
         tensors = list(map(as_tensor, values, self._names, self._is_shared))
         writes = self._written or self._state
-        results = self._run_with_writes(tensors, values) if writes else self._run(tensors)
+        try:
+            results = self._run_with_writes(tensors, values) if writes else self._run(tensors)
+        except RuntimeError as error:
+            # This is how PyTorch fails to make a contiguous copy of an argument.
+            if "can't allocate memory" in str(error):
+                raise MemoryError(str(error)) from None
+            raise
         if values and values[0] is not tensors[0] and not any(map(torch.is_tensor, values)):
             return self._convention.unflatten([result.numpy() for result in results])
         return self._convention.unflatten(results)

@@ -25,7 +25,7 @@ _PHASES = ("torch", "core", "linalg-on-tensors", "llvm", "asm")
 
 def compile(
     source: Source | Module | str | os.PathLike[str],
-    args: Sequence[Any] = (),
+    args: Sequence[Any] | torch.Tensor = (),
     kwargs: Mapping[str, Any] | None = None,
     *,
     dynamic_shapes: Any = None,

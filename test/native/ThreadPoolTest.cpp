@@ -86,7 +86,9 @@ static void callBundle(Bundle &bundle, int caller) {
   std::vector<int64_t> shape{caller + 2, 4};
   for (int turn = 0; turn < kCalls; ++turn) {
     std::vector<float> x(shape[0] * shape[1]);
-    std::vector<Result> results = bundle.run({{x.data(), "float32", shape}});
+    float gain = 2;
+    std::vector<Result> results =
+        bundle.run({{x.data(), "float32", shape}, {&gain, "float32", {}}});
     expect(results[0].shape[0] == shape[0], "a result of the caller's size");
   }
 }

@@ -431,3 +431,8 @@ class TestInspection:
         shallow, deep = kernels(3), kernels(6)
         assert len(deep) > len(shallow)
         assert len(set(deep)) == len(set(shallow))
+
+
+def test_a_bare_tensor_is_the_one_example():
+    x = torch.randn(1, 3)
+    assert torch.equal(linstock.compile(torch.neg, x)(x), -x)

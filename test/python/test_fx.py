@@ -158,3 +158,12 @@ def test_builtin_function_with_dynamic_shapes():
     sizes = ({0: torch.export.Dim.DYNAMIC},)
     module = linstock.fx.export_and_import(torch.exp, torch.ones(3), dynamic_shapes=sizes)
     assert "!torch.vtensor<[?],f32>" in str(module)
+
+
+def test_a_decomposition_table_must_be_a_mapping():
+    with pytest.raises(TypeError, match="decomposition_table"):
+        linstock.fx.export_and_import(torch.neg, torch.ones(1), decomposition_table=[torch.neg])
+
+
+def test_completion_offers_the_public_names():
+    assert {"compile", "load", "Module", "fx", "xla"} <= set(dir(linstock))

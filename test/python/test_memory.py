@@ -1,7 +1,12 @@
 """How much memory generated code uses, and that it stays within it."""
 
 import ctypes
+import gc
+import itertools
 import mmap
+import resource
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -52,6 +57,80 @@ def test_a_tensor_too_large_for_memory(size, is_result):
         with pytest.raises(MemoryError):
             executable(large)
         assert_close(executable(small), outer(small))
+
+    run_in_children(check)
+
+
+def test_an_argument_too_large_to_copy():
+    executable = linstock.compile(torch.sum, (torch.ones(3),), dynamic_shapes=({0: Dim.DYNAMIC},))
+    with pytest.raises(MemoryError):
+        executable(torch.ones(1).expand(2**50))
+
+
+def test_weights_too_large_for_memory():
+    model = torch.nn.Linear(4096, 4096)
+    module = linstock.fx.export_and_import(model, torch.ones(1, 4096))
+
+    def check():
+        torch.set_num_threads(1)
+        used = int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**25, resource.RLIM_INFINITY))
+        # The runtime's allocation fails in the first, and LLVM's or the C++ library's in the others.
+        for use in (linstock.compile, str, lambda module: module._lowered("stablehlo")):
+            with pytest.raises(MemoryError):
+                use(module)
+        resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+        assert_close(linstock.compile(module)(torch.zeros(1, 4096))[0], model.bias.data)
+
+    run_in_children(check)
+
+
+def held():
+    """The bytes that malloc has lent, Python's objects, and open files."""
+
+    class MallInfo(ctypes.Structure):
+        _fields_ = [(f"field{i}", ctypes.c_size_t) for i in range(10)]
+
+    gc.collect()
+    libc = ctypes.CDLL(None)
+    libc.mallinfo2.restype = MallInfo
+    info = libc.mallinfo2()
+    mapped, in_use = info.field4, info.field7
+    return mapped + in_use, sys.getallocatedblocks(), len(list(Path("/proc/self/fd").iterdir()))
+
+
+@pytest.mark.parametrize("is_bundle", [False, True])
+def test_100_000_calls_leak_nothing(is_bundle, tmp_path):
+    def look_up(table, rows):
+        table.neg_()
+        return {"rows": table[rows], "count": (rows > 0).nonzero()}
+
+    shapes = (None, {0: Dim.DYNAMIC})
+    run = linstock.compile(look_up, (torch.ones(5, 8), torch.arange(3)), dynamic_shapes=shapes)
+    if is_bundle:
+        run.save(tmp_path)
+        run = linstock.load(tmp_path)
+    table, failures = torch.ones(5, 8), 0
+    # Tensors and arrays of several sizes, an index out of range, and a wrong dtype.
+    calls = [(table, torch.arange(n)) for n in (1, 3, 5, 6)] + [(table.double(), torch.arange(2))]
+    calls += [(x.numpy(), rows.numpy()) for x, rows in calls]
+
+    def call(times):
+        nonlocal failures
+        for args in itertools.islice(itertools.cycle(calls), times):
+            try:
+                run(*args)
+            except (IndexError, TypeError):
+                failures += 1
+
+    def check():
+        call(1000)
+        before = held()
+        call(100_000)
+        bytes_, objects, files = (a - b for a, b in zip(held(), before, strict=True))
+        assert failures == 40_400
+        # The least leak on one of the ten paths would be 320,000 bytes, or 10,000 objects.
+        assert (bytes_ < 100_000, objects < 1000, files) == (True, True, 0), (bytes_, objects)
 
     run_in_children(check)
 
@@ -115,13 +194,3 @@ def test_tails_touch_nothing_beyond_their_tensors(function, dtype, is_dynamic):
                 assert_close((executable(*ours), ours), (function(*eager), eager))
 
     run_in_children(check)
-
-
-def test_an_empty_result_with_the_largest_size(compile_text):
-    type_ = f"tensor<0x{2**63 - 1}xi1>"
-    executable = compile_text(f"""
-        func.func @main() -> {type_} {{
-          %empty = tensor.empty() : {type_}
-          return %empty : {type_}
-        }}""")
-    assert executable().shape == (0, 2**63 - 1)

@@ -54,7 +54,7 @@ def call_from_threads(executable, inputs, expected):
 
 
 def test_calls_at_once(model, executable):
-    inputs = [tokens(length) for length in (1, 40, 150, 151, 300, 420)]
+    inputs = [tokens(length) for length in (1, 2, 40, 77, 150, 151, 300, 420)]
     call_from_threads(executable, inputs, [model(x) for x in inputs])
 
 

@@ -210,3 +210,11 @@ def test_layers_stay_channels_last(name):
     assert_close_to_largest(
         linstock.compile(module)(*workload.args), workload.model(*workload.args)
     )
+
+
+def test_a_dynamic_argument_is_named():
+    shapes = ({0: torch.export.Dim("n")},)
+    with pytest.raises(linstock.CompileError, match="argument 'images'"):
+        linstock.fx.export_and_import(
+            lambda images: -images, torch.ones(3), dynamic_shapes=shapes, output_type="tosa"
+        )

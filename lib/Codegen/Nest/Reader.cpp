@@ -101,6 +101,15 @@ Expr Reader::readScalar(Value value) {
 Expr Reader::scalar(Value value) {
   if (Expr known = scalars.lookup(value))
     return known;
+  // Reading an expression recurses, as does every later walk of it.
+  constexpr int kMaxDepth = 4096;
+  llvm::SaveAndRestore deeper(depth, depth + 1);
+  if (depth > kMaxDepth && value.getDefiningOp()) {
+    refuse(value.getDefiningOp(), "it is in a chain of more than " +
+                                      Twine(kMaxDepth) +
+                                      " scalar ops, which is Linstock's limit");
+    return scalars[value] = makeZero(value.getType());
+  }
   Expr result = readScalar(value);
   return scalars[value] = result;
 }

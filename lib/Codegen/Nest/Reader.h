@@ -67,6 +67,7 @@ private:
   DenseMap<Value, Buffer *> buffers;
   DenseMap<Value, Expr> scalars;
   DenseMap<Value, Indices> shapes;
+  int depth = 0;
   bool failed = false;
 };
 

@@ -159,7 +159,10 @@ void FunctionLowering::lower(scf::ForOp op) {
   Values initial = get(op.getInitArgs());
   initial.insert(initial.begin(), values.lookup(op.getLowerBound()));
   auto holds = [&](ValueRange state) {
-    return b.compare("LT", state[0], values.lookup(op.getUpperBound()));
+    Value end = values.lookup(op.getUpperBound());
+    return op.getUnsignedCmp()
+               ? b.compare("LT", b.asUnsigned(state[0]), b.asUnsigned(end))
+               : b.compare("LT", state[0], end);
   };
   auto step = [&](ValueRange state) {
     Values next = lowerBlock(*op.getBody(), takeStatus(state));
@@ -245,6 +248,9 @@ static Type withSign(Type type, DictionaryAttr attributes) {
 }
 
 LogicalResult FunctionLowering::run() {
+  for (Type type : function.getArgumentTypes())
+    if (!type.isIntOrIndexOrFloat() && !isa<RankedTensorType>(type))
+      return function.emitError("StableHLO has no argument of type ") << type;
   Region body;
   Block *entry = b.createBlock(&body);
   Values arguments;

@@ -89,8 +89,13 @@ static DenseElementsAttr evaluateSlice(core::SliceOp op, DenseElementsAttr x) {
   if (!offsets)
     return {};
   Dims shape(op.getType().getShape()), steps = stepsOf(x);
-  for (auto [size, step] : llvm::zip_equal(shape, steps))
+  for (auto [size, step, first, stride, whole] :
+       llvm::zip_equal(shape, steps, *offsets, op.getStrides(),
+                       op.getInput().getType().getShape())) {
+    if (first < 0 || first >= whole || size - 1 > (whole - 1 - first) / stride)
+      return {};
     size = step ? size : 1;
+  }
   return view(x, shape, computeElementwiseMul(steps, op.getStrides()),
               linearize(*offsets, steps));
 }

@@ -200,7 +200,15 @@ void FunctionLowering::run() {
   Region body;
   Block *entry = b.createBlock(&body);
   Tensors arguments;
-  for (Type original : function.getArgumentTypes()) {
+  for (auto [position, original] :
+       llvm::enumerate(function.getArgumentTypes())) {
+    auto name =
+        function.getArgAttrOfType<StringAttr>(position, "linstock.name");
+    if (auto shaped = dyn_cast<ShapedType>(original);
+        name && shaped && !shaped.hasStaticShape())
+      values.refuse("a size that is not known until run time, as argument '" +
+                        name.strref() + "' has",
+                    "export with static shapes");
     RankedTensorType type = values.convertType(original);
     Value argument = entry->addArgument(type, b.getLoc());
     arguments.push_back(type.getNumElements() ? wrap(b, argument)

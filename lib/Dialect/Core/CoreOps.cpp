@@ -86,10 +86,16 @@ static LogicalResult verifyWindows(Operation *op, ArrayRef<int64_t> inputShape,
       !arePositive(strides, count) || !arePositive(dilations, count))
     return op->emitOpError(
         "needs a positive size, stride and dilation for each window dimension");
-  for (auto [size, extent, stride, dilation] : llvm::zip(
-           MutableArrayRef(shape).take_back(count), window, strides, dilations))
+  for (auto [size, extent, stride, dilation] :
+       llvm::zip(MutableArrayRef(shape).take_back(count), window, strides,
+                 dilations)) {
+    int64_t reach = 0;
+    if (llvm::MulOverflow(dilation, extent - 1, reach))
+      return op->emitOpError("needs a window whose span fits in 64 bits");
     if (ShapedType::isStatic(size))
-      size = (size - dilation * (extent - 1) - 1) / stride + 1;
+      size = std::max<int64_t>(
+          llvm::divideFloorSigned(size - reach - 1, stride) + 1, 0);
+  }
   return needShape(op, shape);
 }
 
@@ -163,8 +169,15 @@ LogicalResult ConcatOp::verify() {
     return getElementTypeOrSelf(input) == getType().getElementType() &&
            succeeded(verifyCompatibleShape(shapeOf(input), shape));
   };
-  return need(*this, llvm::all_of(getInputs(), fits),
-              "inputs that differ only in the size that is joined");
+  if (!llvm::all_of(getInputs(), fits))
+    return emitOpError(
+        "needs inputs that differ only in the size that is joined");
+  auto total = SaturatedInteger::wrap(0);
+  for (Value input : getInputs())
+    total = total + SaturatedInteger::wrap(shapeOf(input)[getDim()]);
+  shape = llvm::to_vector(getType().getShape());
+  shape[getDim()] = total.asInteger();
+  return needShape(*this, shape);
 }
 
 /// The shape of the part of the input that a gather or a scatter indexes.

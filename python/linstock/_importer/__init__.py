@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import torch
+
 from linstock._importer.export import DecompositionTable, Source, capture
 from linstock._importer.program import ImportedProgram, Leaf, translate
 
@@ -11,7 +13,7 @@ __all__ = ["DecompositionTable", "ImportedProgram", "Leaf", "Source", "import_pr
 
 def import_program(
     source: Source,
-    args: Sequence[Any] = (),
+    args: Sequence[Any] | torch.Tensor = (),
     kwargs: Mapping[str, Any] | None = None,
     dynamic_shapes: Any = None,
     *,
@@ -20,7 +22,11 @@ def import_program(
     func_name: str = "main",
 ) -> ImportedProgram:
     """Exports `source` if need be, and imports it. Its weights are borrowed, not copied."""
+    # Iterating over a tensor would make an argument of each row.
+    args = (args,) if isinstance(args, torch.Tensor) else tuple(args)
+    if not hasattr(decomposition_table or {}, "items"):
+        raise TypeError("decomposition_table must map each operator to a function")
     program, constraints, layouts = capture(
-        source, tuple(args), dict(kwargs or {}), dynamic_shapes, legal_ops, decomposition_table
+        source, args, dict(kwargs or {}), dynamic_shapes, legal_ops, decomposition_table
     )
     return translate(program, constraints, layouts, func_name)

@@ -16,6 +16,8 @@ from linstock._errors import CompileError
 _LINSTOCK = f"{Path(__file__).parents[1]}/"
 _TORCH = f"{Path(torch.__file__).parent}/"
 _STANDARD_LIBRARY = f"{Path(contextlib.__file__).parent}/"
+# Each frame nests a location, and the IR has a limit on nesting.
+_MOST_FRAMES = 64
 _FRAME = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)
 
 
@@ -34,7 +36,10 @@ def user_frames(outermost_first: Iterable[Frame]) -> list[Frame]:
     frames = [frame for frame in outermost_first if not _is_plumbing(frame.file)]
     frames.reverse()
     outside = [frame for frame in frames if not frame.file.startswith(_TORCH)]
-    return outside or [f for f in frames if f.file.startswith(f"{_TORCH}nn/modules/")][:1]
+    return (
+        outside[:_MOST_FRAMES]
+        or [f for f in frames if f.file.startswith(f"{_TORCH}nn/modules/")][:1]
+    )
 
 
 def call_stack(node: torch.fx.Node) -> list[Frame]:

@@ -44,13 +44,13 @@ static Labelled multiply(Labelled a, Labelled b, const Dims &needed) {
   };
   a = keepOnly(a, with(b.labels));
   b = keepOnly(b, with(a.labels));
-  Dims axes;
+  Dims kept, summed;
   for (int64_t label : llvm::concat<int64_t>(a.labels, b.labels))
-    if (!llvm::is_contained(axes, label))
-      axes.push_back(label);
-  auto summed = std::ranges::stable_partition(
-      axes, [&](int64_t label) { return llvm::is_contained(needed, label); });
-  Dims kept(axes.begin(), summed.begin());
+    if (Dims &kind = llvm::is_contained(needed, label) ? kept : summed;
+        !llvm::is_contained(kind, label))
+      kind.push_back(label);
+  Dims axes = kept;
+  axes.append(summed);
 
   auto stretch = [](const Labelled &x, const Labelled &other) {
     Shape shape = x.tensor.shape;

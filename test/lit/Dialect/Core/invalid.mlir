@@ -141,3 +141,27 @@ func.func @scatter(%x: tensor<2x3xf32>, %i: tensor<4xi64>) {
   %0 = core.scatter %x at [%i : tensor<4xi64>] dim 1 assign (%x : tensor<2x3xf32>) : tensor<2x3xf32> -> tensor<2x3xf32>
   return
 }
+
+// -----
+
+func.func @window_past_the_input(%x: tensor<2xf32>) {
+  // expected-error @+1 {{needs a result of type 'tensor<0xf32>'}}
+  %0 = core.reduce_window %x addf window [3] strides [2] dilations [1] : tensor<2xf32> -> tensor<1xf32>
+  return
+}
+
+// -----
+
+func.func @window_that_overflows(%x: tensor<2xf32>) {
+  // expected-error @+1 {{a window whose span fits in 64 bits}}
+  %0 = core.reduce_window %x addf window [5] strides [1] dilations [4611686018427387904] : tensor<2xf32> -> tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @concat_of_another_size(%x: tensor<2xf32>) {
+  // expected-error @+1 {{needs a result of type 'tensor<4xf32>'}}
+  %0 = core.concat %x, %x dim 0 : tensor<2xf32>, tensor<2xf32> -> tensor<9xf32>
+  return
+}
