@@ -15,7 +15,7 @@ int main(int argc, char **argv) {
   if (llvm::sys::fs::is_regular_file(input)) {
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
     if (auto file = llvm::MemoryBuffer::getFile(input);
-        file && failed(mlir::linstock::checkBrackets(**file, &context)))
+        file && failed(mlir::linstock::checkText(**file, &context)))
       return EXIT_FAILURE;
   }
   return mlir::asMainReturnCode(

@@ -16,6 +16,13 @@ static LogicalResult refuseNesting(Location loc) {
                         << " deep, which is Linstock's limit";
 }
 
+static LogicalResult checkRank(Location loc, size_t rank) {
+  if (rank <= kMaxRank)
+    return success();
+  return emitError(loc) << "a tensor has " << rank
+                        << " dimensions, and Linstock's limit is " << kMaxRank;
+}
+
 /// Drops the rest of a string, whose opening quote has been read.
 static void skipString(StringRef &text) {
   for (size_t end = text.find('"'); true; end = text.find('"')) {
@@ -26,8 +33,7 @@ static void skipString(StringRef &text) {
   }
 }
 
-LogicalResult checkBrackets(llvm::MemoryBufferRef source,
-                            MLIRContext *context) {
+LogicalResult checkText(llvm::MemoryBufferRef source, MLIRContext *context) {
   if (isBytecode(source))
     return success();
   std::string open;
@@ -44,10 +50,18 @@ LogicalResult checkBrackets(llvm::MemoryBufferRef source,
       else if (open.ends_with(next))
         open.pop_back();
     }
-    if (open.size() > kMaxNesting)
-      return refuseNesting(FileLineColLoc::get(
+    auto here = [&] {
+      return FileLineColLoc::get(
           context, source.getBufferIdentifier(),
-          source.getBuffer().drop_back(text.size()).count('\n') + 1, 0));
+          source.getBuffer().drop_back(text.size()).count('\n') + 1, 0);
+    };
+    if (open.size() > kMaxNesting)
+      return refuseNesting(here());
+    // The parser takes quadratic time over a shape.
+    StringRef shape = text.substr(0, text.find_first_not_of("0123456789?x"));
+    if (shape.count('x') > kMaxRank && open.ends_with('>'))
+      return checkRank(here(), shape.count('x'));
+    text = text.drop_front(shape.size());
   }
   return success();
 }
@@ -102,10 +116,8 @@ private:
 
 static LogicalResult checkTensor(Location loc, ArrayRef<int64_t> shape,
                                  Type element) {
-  if (shape.size() > kMaxRank)
-    return emitError(loc) << "a tensor has " << shape.size()
-                          << " dimensions, and Linstock's limit is "
-                          << kMaxRank;
+  if (failed(checkRank(loc, shape.size())))
+    return failure();
   double bytes = 1;
   if (auto complex = dyn_cast_if_present<mlir::ComplexType>(element)) {
     element = complex.getElementType();
@@ -147,7 +159,7 @@ static LogicalResult checkTensors(Operation *root) {
 
 OwningOpRef<ModuleOp> parseWithinLimits(llvm::MemoryBufferRef source,
                                         MLIRContext *context) {
-  if (failed(checkBrackets(source, context)))
+  if (failed(checkText(source, context)))
     return {};
   OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(
       source.getBuffer(), ParserConfig(context, /*verifyAfterParse=*/false),

@@ -11,7 +11,7 @@
 namespace mlir::linstock {
 
 /// For text that is not parsed yet, as the parser recurses on each bracket.
-LogicalResult checkBrackets(llvm::MemoryBufferRef source, MLIRContext *context);
+LogicalResult checkText(llvm::MemoryBufferRef source, MLIRContext *context);
 
 /// Reads text or bytecode, and leaves it to the caller to verify.
 OwningOpRef<ModuleOp> parseWithinLimits(llvm::MemoryBufferRef source,

@@ -15,17 +15,20 @@ from random_programs.program import CALLS
 from random_programs.steps import generate
 
 # Each of these has found a fault.
-KEPT_SEEDS = [86, 92, 293, 5093]
+KEPT_SEEDS = [86, 92, 293, 1071, 1856, 2056, 5093]
 SEEDS = [*range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:40").split(":"))), *KEPT_SEEDS]
 TARGETS = ["cpu", "cpu", "x86-64-v2", "cpu-as-x86-64-v4"]
 
 
-class ExactAttention(TorchFunctionMode):
-    """Eager's attention is further from the exact answer than rounding its result explains."""
+class ExactSums(TorchFunctionMode):
+    """Eager's are further from the exact answer than rounding the result explains."""
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        if function in (torch.Tensor.sum, torch.Tensor.mean) and args[0].is_floating_point():
+            return function(args[0].double(), *args[1:], **kwargs).to(args[0].dtype)
         if function is not F.scaled_dot_product_attention:
-            return function(*args, **(kwargs or {}))
+            return function(*args, **kwargs)
         wide = [x.double() if x.is_floating_point() else x for x in args]
         return function(*wide, **kwargs).to(args[0].dtype)
 
@@ -44,8 +47,14 @@ def test_random_program(seed):
     )
     for call in range(CALLS):
         ours, eager = program.arguments(call), program.arguments(call)
-        actual = (*executable(*ours), *ours)
-        with ExactAttention():
+        try:
+            actual = (*executable(*ours), *ours)
+        except ValueError as error:
+            # Export assumes that a size such as (n + 1) // 2 is not 1, and a call must keep to that.
+            if program.derives_a_size_of_one(call) and " must " in str(error):
+                continue
+            raise
+        with ExactSums():
             expected = (*function(*eager), *eager)
         for value, a, b in zip(program.results + program.inputs, actual, expected, strict=True):
             torch.testing.assert_close(

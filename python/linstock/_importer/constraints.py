@@ -8,14 +8,16 @@ question, the graph and the model are both run at size 1, and 1 is allowed if th
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils import _pytree as pytree
+from torch.utils._sympy.functions import FloorDiv, Max
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 UNBOUNDED = 2**63 - 1
@@ -97,10 +99,23 @@ def _always_holds(guard: sympy.Basic, ranges: dict[sympy.Symbol, tuple[int, int]
     if not guard.is_Relational:
         return False
     # Intervals miss that `a * b` exceeds `b`. Counted from their minima, no term is negative.
+    difference = (guard.lhs - guard.rhs).replace(
+        lambda part: isinstance(part, Max),
+        lambda part: _drop_lesser(part, bounds),
+    )
     excess = {
-        s: sympy.Dummy(integer=True, nonnegative=True) + low for s, (low, _) in ranges.items()
+        part: sympy.Dummy(integer=True, nonnegative=True) + low
+        for part in (*ranges, *difference.atoms(FloorDiv))
+        if (low := bound_sympy(part, bounds).lower) >= 0
     }
-    return bool(guard.func(sympy.expand((guard.lhs - guard.rhs).xreplace(excess)), 0) == sympy.true)
+    return bool(guard.func(sympy.expand(difference.xreplace(excess)), 0) == sympy.true)
+
+
+def _drop_lesser(maximum: Any, bounds: dict[sympy.Symbol, Any]) -> Any:
+    """Strides are full of `Max(1, size)`."""
+    one, size, *others = maximum.args
+    is_idle = one == 1 and not others and bound_sympy(size, bounds).lower >= 1
+    return size if is_idle else maximum
 
 
 def _user_inputs(program: ExportedProgram) -> list[Any]:
@@ -128,7 +143,7 @@ def _safe_at_one(
 ) -> list[sympy.Symbol]:
     @functools.cache
     def is_safe(*ones: sympy.Symbol) -> bool | None:
-        """None if a call would be refused. The model is not run then, for it may even crash."""
+        """None if a call would fail. Where a guard says so the model is not run: it may crash."""
         sizes = hints | dict.fromkeys(ones, sympy.Integer(1))
         if not all(guard.subs(sizes) for guard in enforced):
             return None
@@ -144,8 +159,11 @@ def _safe_at_one(
 
 def _agrees(
     program: ExportedProgram, example: Example, sizes: dict[sympy.Symbol, sympy.Integer]
-) -> bool:
-    """Whether the graph and the model give the same on the example, cut down to `sizes`."""
+) -> bool | None:
+    """Whether the graph and the model give the same on the example, cut down to `sizes`.
+
+    None if both reject those sizes.
+    """
     leaves, structure = pytree.tree_flatten((example.args, example.kwargs))
 
     def inputs() -> list[Any]:
@@ -163,13 +181,24 @@ def _agrees(
     weights = [state[s.target] for s in signature.input_specs if s.target is not None]
     buffers = {name: buffer.clone() for name, buffer in example.model.named_buffers()}
     args, kwargs = pytree.tree_unflatten(inputs(), structure)
+    expected = _attempt(torch.func.functional_call, example.model, buffers, args, kwargs)
+    actual = _attempt(program.graph_module, *weights, *inputs())
+    if isinstance(expected, Exception) or isinstance(actual, Exception):
+        return None if type(expected) is type(actual) else False
+    results = list(actual[len(actual) - len(signature.user_outputs) :])
     try:
-        with torch.no_grad():
-            expected = torch.func.functional_call(example.model, buffers, args, kwargs)
-            actual = program.graph_module(*weights, *inputs())
-        results = list(actual[len(actual) - len(signature.user_outputs) :])
         for ours, eager in zip(results, pytree.tree_leaves(expected), strict=True):
             torch.testing.assert_close(ours, eager, rtol=1e-3, atol=1e-4, equal_nan=True)
-    except Exception:  # Either may reject the size, in any way.
+    except (AssertionError, TypeError, ValueError):
         return False
     return True
+
+
+def _attempt(function: Callable[..., Any], *args: Any) -> Any:
+    """Its result, or what it raises."""
+    try:
+        # The fused kernel reads past the end if there are fewer keys than values.
+        with torch.no_grad(), sdpa_kernel(SDPBackend.MATH):
+            return function(*args)
+    except Exception as error:
+        return error

@@ -153,6 +153,10 @@ class Program:
         rounding = torch.finfo(value.dtype).eps * _largest(eager)
         return ROUNDINGS[value.dtype] * max(spread, rounding)
 
+    def derives_a_size_of_one(self, call):
+        sizes = {size for value in self.values for size in value.shape if not is_static(size)}
+        return any(size[call] == 1 for size in sizes.difference(self.symbols))
+
     def arguments(self, call):
         return tuple(self._runs[call][0][value.name].clone() for value in self.inputs)
 
