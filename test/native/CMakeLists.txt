@@ -33,4 +33,5 @@ target_link_options(thread-pool-test PRIVATE ${tsan} -static-libsan)
 file(GLOB parsers ${PROJECT_SOURCE_DIR}/lib/Dialect/*/*.cpp)
 set_property(SOURCE ${parsers} ${PROJECT_SOURCE_DIR}/runtime/Bundle.cpp
   ${PROJECT_SOURCE_DIR}/runtime/Json.cpp TARGET_DIRECTORY Linstock LinstockRuntime
-  APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  APPEND PROPERTY COMPILE_OPTIONS
+  -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
