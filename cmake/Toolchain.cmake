@@ -12,8 +12,9 @@ function(linstock_require found what)
   endif()
 endfunction()
 
-find_program(LINSTOCK_TABLEGEN NAMES mlir-tblgen-22 mlir-tblgen NAMES_PER_DIR
-  HINTS ${MLIR_DIR}/../../../bin $ENV{MLIR_DIR}/../../../bin)
+set(hints ${MLIR_DIR} $ENV{MLIR_DIR})
+list(TRANSFORM hints APPEND /../../../bin)
+find_program(LINSTOCK_TABLEGEN NAMES mlir-tblgen-22 mlir-tblgen NAMES_PER_DIR HINTS ${hints})
 linstock_require("${LINSTOCK_TABLEGEN}" MLIR)
 file(REAL_PATH ${LINSTOCK_TABLEGEN} tablegen)
 cmake_path(GET tablegen PARENT_PATH LINSTOCK_TOOLS)

@@ -1,23 +1,43 @@
 #include "Driver/Limits.h"
 #include "Driver/Registration.h"
 
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/ToolOutputFile.h"
+
+using namespace mlir;
+
+/// Upstream's own driver would give the parser a file as it is.
+static LogicalResult process(StringRef inputPath, StringRef outputPath,
+                             DialectRegistry &registry,
+                             const MlirOptMainConfig &config) {
+  std::string problem;
+  auto input = openInputFile(inputPath, &problem);
+  auto output = input ? openOutputFile(outputPath, &problem) : nullptr;
+  if (!output) {
+    llvm::errs() << problem << '\n';
+    return failure();
+  }
+  llvm::MemoryBufferRef source = linstock::withoutMark(*input);
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  if (failed(linstock::checkText(source, &context)) ||
+      failed(MlirOptMain(output->os(), llvm::MemoryBuffer::getMemBuffer(source),
+                         registry, config)))
+    return failure();
+  output->keep();
+  return success();
+}
 
 int main(int argc, char **argv) {
-  mlir::DialectRegistry registry;
-  mlir::linstock::registerDialects(registry);
-  mlir::linstock::registerPasses();
-  auto [input, output] = mlir::registerAndParseCLIOptions(
+  DialectRegistry registry;
+  linstock::registerDialects(registry);
+  linstock::registerPasses();
+  auto [input, output] = registerAndParseCLIOptions(
       argc, argv, "Linstock's pass driver\n", registry);
-  // A pipe can be read only once.
-  if (llvm::sys::fs::is_regular_file(input)) {
-    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-    if (auto file = llvm::MemoryBuffer::getFile(input);
-        file && failed(mlir::linstock::checkText(**file, &context)))
-      return EXIT_FAILURE;
-  }
-  return mlir::asMainReturnCode(
-      mlir::MlirOptMain(argc, argv, input, output, registry));
+  auto config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+  llvm::InitLLVM initialized(argc, argv);
+  return asMainReturnCode(process(input, output, registry, config));
 }

@@ -4,6 +4,7 @@
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace mlir::linstock {
 
@@ -33,16 +34,30 @@ static void skipString(StringRef &text) {
   }
 }
 
+/// Each operator of an affine expression nests it further.
+static bool consumeOperator(StringRef &text) {
+  return llvm::any_of(std::array{"+", "-", "*", "mod", "floordiv", "ceildiv"},
+                      [&](StringRef name) { return text.consume_front(name); });
+}
+
 LogicalResult checkText(llvm::MemoryBufferRef source, MLIRContext *context) {
   if (isBytecode(source))
     return success();
   std::string open;
+  size_t operators = 0;
   for (StringRef text = source.getBuffer(); !text.empty();) {
+    bool mayBeAffine = open.ends_with(')') || open.ends_with(']');
+    if (!mayBeAffine || text.front() == ',')
+      operators = 0;
     if (text.consume_front("\"")) {
       skipString(text);
     } else if (text.consume_front("//")) {
       text = text.substr(text.find_first_of("\r\n"));
-    } else if (!text.consume_front("->") && !text.consume_front("<=")) {
+    } else if (text.consume_front("->") || text.consume_front("<=")) {
+      continue;
+    } else if (mayBeAffine && consumeOperator(text)) {
+      ++operators;
+    } else {
       char next = text.front();
       text = text.drop_front();
       if (size_t kind = StringRef("([{<").find(next); kind != StringRef::npos)
@@ -55,10 +70,11 @@ LogicalResult checkText(llvm::MemoryBufferRef source, MLIRContext *context) {
           context, source.getBufferIdentifier(),
           source.getBuffer().drop_back(text.size()).count('\n') + 1, 0);
     };
-    if (open.size() > kMaxNesting)
+    if (open.size() + operators > kMaxNesting)
       return refuseNesting(here());
     // The parser takes quadratic time over a shape.
-    StringRef shape = text.substr(0, text.find_first_not_of("0123456789?x"));
+    StringRef shape = text.take_while(
+        [](char c) { return llvm::isDigit(c) || c == '?' || c == 'x'; });
     if (shape.count('x') > kMaxRank && open.ends_with('>'))
       return checkRank(here(), shape.count('x'));
     text = text.drop_front(shape.size());
@@ -85,7 +101,12 @@ public:
       return false;
     for (Region &region : op.getRegions())
       for (Block &block : region)
-        if (!llvm::all_of(block.getArgumentTypes(), isShallow) ||
+        if (!llvm::all_of(block.getArguments(),
+                          [&](BlockArgument argument) {
+                            return isShallow(argument.getType()) &&
+                                   isShallow(Attribute(
+                                       LocationAttr(argument.getLoc())));
+                          }) ||
             !llvm::all_of(block, [&](Operation &nested) {
               return fits(nested, room - 1);
             }))

@@ -6,12 +6,19 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
-#include "llvm/Support/MemoryBufferRef.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::linstock {
 
 /// For text that is not parsed yet, as the parser recurses on each bracket.
 LogicalResult checkText(llvm::MemoryBufferRef source, MLIRContext *context);
+
+/// Some editors start a file with a byte-order mark, which MLIR rejects.
+inline llvm::MemoryBufferRef withoutMark(const llvm::MemoryBuffer &file) {
+  StringRef text = file.getBuffer();
+  text.consume_front("\xEF\xBB\xBF");
+  return {text, file.getBufferIdentifier()};
+}
 
 /// Reads text or bytecode, and leaves it to the caller to verify.
 OwningOpRef<ModuleOp> parseWithinLimits(llvm::MemoryBufferRef source,

@@ -53,10 +53,7 @@ llvm::Expected<Module> Module::load(StringRef path) {
   if (!file)
     return llvm::createStringError("could not open input file " + path + ": " +
                                    file.getError().message());
-  // Some editors start a file with a byte-order mark, which MLIR rejects.
-  StringRef text = (*file)->getBuffer();
-  text.consume_front("\xEF\xBB\xBF");
-  return read({text, path});
+  return read(withoutMark(**file));
 }
 
 Module Module::clone() const { return {context, get().clone()}; }

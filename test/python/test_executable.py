@@ -436,3 +436,25 @@ class TestInspection:
 def test_a_bare_tensor_is_the_one_example():
     x = torch.randn(1, 3)
     assert torch.equal(linstock.compile(torch.neg, x)(x), -x)
+
+
+def test_a_trial_that_fails_on_the_examples_data_proves_nothing():
+    def model(x, rows):
+        return x[rows].mean(0) if x.shape[0] == 1 else x[rows].sum(0)
+
+    example = torch.randn(4, 2), torch.tensor([0, 2, 3])
+    executable = linstock.compile(model, example, dynamic_shapes=({0: Dim.DYNAMIC},) * 2)
+    with pytest.raises(ValueError, match="at least 2"):
+        executable(torch.ones(1, 2), torch.tensor([0, 0, 0]))
+
+
+def test_a_guard_that_fails_at_1_only_beside_other_sizes_is_kept():
+    def model(x):
+        a, b = x.shape
+        return x * 2 if a * (b // 2) + b > b // 2 + 2 else x * 3
+
+    sizes = ({0: Dim.DYNAMIC, 1: Dim.DYNAMIC},)
+    executable = linstock.compile(model, (torch.ones(4, 6),), dynamic_shapes=sizes)
+    assert torch.equal(executable(torch.ones(1, 6)), model(torch.ones(1, 6)))
+    with pytest.raises(ValueError, match="got x"):
+        executable(torch.ones(1, 2))

@@ -45,7 +45,32 @@ def nested_aliases(depth):
     return f"#a0 = []\n{aliases}" + function(attribute=f"#a{depth}")
 
 
-@pytest.mark.parametrize("nest", [nested_branches, nested_lists, nested_types, nested_aliases])
+def nested_locations(depth):
+    aliases = "".join(f'#l{i + 1} = loc("a"(#l{i}))\n' for i in range(depth))
+    text = function().replace(f"{TENSOR})", f"{TENSOR} loc(#l{depth}))")
+    return f"#l0 = loc(unknown)\n{aliases}{text}"
+
+
+def nested_negations(depth):
+    return function(attribute=f"affine_map<(i) -> ({'-' * depth}i)>")
+
+
+def nested_quotients(depth):
+    return function(attribute=f"affine_map<(i)[n] -> (i{' floordiv n' * depth})>")
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        nested_branches,
+        nested_lists,
+        nested_types,
+        nested_aliases,
+        nested_locations,
+        nested_negations,
+        nested_quotients,
+    ],
+)
 def test_nesting(nest, compile_text):
     x = torch.randn(4)
     assert_close(compile_text(nest(500))(x), -x if nest is nested_branches else x)
@@ -62,9 +87,10 @@ def test_nesting_in_bytecode(tmp_path):
         linstock.compile(tmp_path / "deep.mlirbc")
 
 
-def test_nesting_in_linstock_opt(tmp_path):
-    (tmp_path / "deep.mlir").write_text(nested_lists(100_000))
-    done = subprocess.run(["linstock-opt", tmp_path / "deep.mlir"], capture_output=True, text=True)
+def test_nesting_in_linstock_opt():
+    done = subprocess.run(
+        ["linstock-opt"], input=nested_lists(100_000), capture_output=True, text=True
+    )
     assert done.returncode == 1
     assert "nested more than 512 deep" in done.stderr
 

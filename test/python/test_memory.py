@@ -75,7 +75,7 @@ def test_weights_too_large_for_memory():
         torch.set_num_threads(1)
         used = int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
         resource.setrlimit(resource.RLIMIT_AS, (used + 2**25, resource.RLIM_INFINITY))
-        # The runtime's allocation fails in the first, and LLVM's or the C++ library's in the others.
+        # The runtime's allocation fails in the first, and the compiler's in the others.
         for use in (linstock.compile, str, lambda module: module._lowered("stablehlo")):
             with pytest.raises(MemoryError):
                 use(module)

@@ -50,7 +50,7 @@ def test_random_program(seed):
         try:
             actual = (*executable(*ours), *ours)
         except ValueError as error:
-            # Export assumes that a size such as (n + 1) // 2 is not 1, and a call must keep to that.
+            # Export assumes that a size such as (n + 1) // 2 is not 1, and calls keep to that.
             if program.derives_a_size_of_one(call) and " must " in str(error):
                 continue
             raise

@@ -81,11 +81,14 @@ def find_constraints(program: ExportedProgram, example: Example | None) -> Const
     ]
 
     unproved = [g for g in guards if g.free_symbols & others or not _always_holds(g, ranges)]
+    harmless = set(guards)
     if example:
         hints = {s: sympy.Integer(env.backed_var_to_val[s]) for s in (*symbols, *others)}
-        candidates = _safe_at_one(program, example, candidates, guards, unproved, hints)
+        candidates, harmless = _safe_at_one(program, example, candidates, guards, unproved, hints)
     ranges |= {symbol: (1, ranges[symbol][1]) for symbol in candidates}
-    return Constraints(ranges, unproved)
+    # A guard that no trial broke may yet fail at 1, beside other sizes than the example's.
+    untried = [guard for guard in guards if guard not in harmless and guard not in unproved]
+    return Constraints(ranges, unproved + [g for g in untried if not _always_holds(g, ranges)])
 
 
 def _always_holds(guard: sympy.Basic, ranges: dict[sympy.Symbol, tuple[int, int]]) -> bool:
@@ -140,21 +143,27 @@ def _safe_at_one(
     guards: list[sympy.Basic],
     enforced: list[sympy.Basic],
     hints: dict[sympy.Symbol, sympy.Integer],
-) -> list[sympy.Symbol]:
+) -> tuple[list[sympy.Symbol], set[sympy.Basic]]:
+    """The symbols that may be 1, and the guards that a trial broke to no ill effect."""
+    harmless: set[sympy.Basic] = set()
+
     @functools.cache
     def is_safe(*ones: sympy.Symbol) -> bool | None:
         """None if a call would fail. Where a guard says so the model is not run: it may crash."""
         sizes = hints | dict.fromkeys(ones, sympy.Integer(1))
         if not all(guard.subs(sizes) for guard in enforced):
             return None
-        return all(guard.subs(sizes) for guard in guards) or _agrees(program, example, sizes)
+        broken = [guard for guard in guards if not guard.subs(sizes)]
+        if verdict := not broken or _agrees(program, example, sizes):
+            harmless.update(broken)
+        return verdict
 
     # Some sizes can be 1 only together.
     if is_safe(*(possible := [s for s in symbols if is_safe(s) is not False])):
-        return possible
+        return possible, harmless
     if is_safe(*(safe := [s for s in symbols if is_safe(s)])) is not False:
-        return safe
-    return [symbol for symbol in safe if hints[symbol] == 1]
+        return safe, harmless
+    return [symbol for symbol in safe if hints[symbol] == 1], harmless
 
 
 def _agrees(
@@ -162,7 +171,7 @@ def _agrees(
 ) -> bool | None:
     """Whether the graph and the model give the same on the example, cut down to `sizes`.
 
-    None if both reject those sizes.
+    None if those sizes don't fit together, whatever the data.
     """
     leaves, structure = pytree.tree_flatten((example.args, example.kwargs))
 
@@ -184,7 +193,13 @@ def _agrees(
     expected = _attempt(torch.func.functional_call, example.model, buffers, args, kwargs)
     actual = _attempt(program.graph_module, *weights, *inputs())
     if isinstance(expected, Exception) or isinstance(actual, Exception):
-        return None if type(expected) is type(actual) else False
+
+        def fits(values: list[Any]) -> bool:
+            shapes = pytree.tree_map_only(torch.Tensor, lambda x: x.to("meta"), weights + values)
+            return not isinstance(_attempt(program.graph_module, *shapes), Exception)
+
+        is_misfit = type(expected) is type(actual) and fits(leaves) and not fits(inputs())
+        return None if is_misfit else False
     results = list(actual[len(actual) - len(signature.user_outputs) :])
     try:
         for ours, eager in zip(results, pytree.tree_leaves(expected), strict=True):

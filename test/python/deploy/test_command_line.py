@@ -93,3 +93,10 @@ def test_doctor():
 def test_a_mistake_is_a_message(arguments, message, files, capsys):
     assert not succeeds("run", *(files / name for name in arguments))
     assert message in capsys.readouterr().err
+
+
+def test_linstock_opt_reads_a_file_from_windows(tmp_path):
+    (tmp_path / "é f.mlir").write_bytes(b"\xef\xbb\xbffunc.func @f() {\r\n  return\r\n}\r\n")
+    assert "func.func @f()" in subprocess.check_output(
+        ["linstock-opt", tmp_path / "é f.mlir"], text=True
+    )
