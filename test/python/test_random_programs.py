@@ -15,19 +15,19 @@ from random_programs.program import CALLS
 from random_programs.steps import generate
 
 # Each of these has found a fault.
-KEPT_SEEDS = [86, 92, 293, 1071, 1856, 2056, 5093]
+KEPT_SEEDS = [86, 92, 293, 1071, 1856, 2056, 4082, 5093]
 SEEDS = [*range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:40").split(":"))), *KEPT_SEEDS]
 TARGETS = ["cpu", "cpu", "x86-64-v2", "cpu-as-x86-64-v4"]
 
 
-class ExactSums(TorchFunctionMode):
-    """Eager's are further from the exact answer than rounding the result explains."""
+class InDoubles(TorchFunctionMode):
+    """Eager's sums, and its GELU's tail, are further from the answer than rounding explains."""
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
         if function in (torch.Tensor.sum, torch.Tensor.mean) and args[0].is_floating_point():
             return function(args[0].double(), *args[1:], **kwargs).to(args[0].dtype)
-        if function is not F.scaled_dot_product_attention:
+        if function not in (F.gelu, F.scaled_dot_product_attention):
             return function(*args, **kwargs)
         wide = [x.double() if x.is_floating_point() else x for x in args]
         return function(*wide, **kwargs).to(args[0].dtype)
@@ -54,7 +54,7 @@ def test_random_program(seed):
             if program.derives_a_size_of_one(call) and " must " in str(error):
                 continue
             raise
-        with ExactSums():
+        with InDoubles():
             expected = (*function(*eager), *eager)
         for value, a, b in zip(program.results + program.inputs, actual, expected, strict=True):
             torch.testing.assert_close(

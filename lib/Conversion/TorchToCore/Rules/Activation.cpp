@@ -21,11 +21,12 @@ static Datum leakyRelu(Call &op) {
 static Datum gelu(Call &op) {
   using namespace std::numbers;
   Tensor x = widen(op.self());
-  Tensor gate = op["approximate"].string() == "tanh"
-                    ? apply<math::TanhOp>(sqrt2 * inv_sqrtpi *
-                                          (x + 0.044715 * (x * x * x)))
-                    : apply<math::ErfOp>(x * (sqrt2 / 2));
-  return convert(0.5 * x * (1 + gate), op.self().dtype);
+  if (op["approximate"].string() != "tanh")
+    return convert(0.5 * x * (1 + apply<math::ErfOp>(x * (sqrt2 / 2))),
+                   op.self().dtype);
+  // (1 + tanh(u)) / 2 is 1 / (1 + exp(-2u)), which does not cancel in the tail.
+  Tensor exponent = -2 * sqrt2 * inv_sqrtpi * (x + 0.044715 * (x * x * x));
+  return convert(x / (1 + apply<math::ExpOp>(exponent)), op.self().dtype);
 }
 
 /// Serves hard and soft shrinking, which are flat within "lambd" of 0.
