@@ -7,7 +7,7 @@ file(GLOB archives ${folder}/libMLIR*.a ${folder}/libLLVM*.a ${folder}/libPolly*
   ${folder}/liblldCommon.a ${folder}/liblldELF.a)
 target_link_libraries(Linstock PUBLIC ${archives} ZLIB::ZLIB zstd::libzstd_shared)
 target_link_options(Linstock PUBLIC -fuse-ld=lld LINKER:--gc-sections LINKER:--as-needed)
-target_sources(Linstock PRIVATE Support/OldGlibc.cpp)
+target_sources(Linstock PRIVATE Support/Linker.cpp Support/OldGlibc.cpp)
 
 # A version on each symbol keeps another LLVM in the process from standing in for this one.
 file(CONFIGURE OUTPUT versions.map CONTENT "LINSTOCK { global: *; };")

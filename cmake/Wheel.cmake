@@ -3,6 +3,10 @@
 set(parts Linstock _native _runtime linstock-opt)
 if(LINSTOCK_SELF_CONTAINED)
   list(APPEND parts ld.lld)
+  install(FILES /usr/share/common-licenses/Apache-2.0 /usr/share/doc/libllvm22/copyright
+    DESTINATION ${SKBUILD_METADATA_DIR}/licenses/llvm OPTIONAL)
+  install(FILES /usr/share/doc/libzstd1/copyright
+    DESTINATION ${SKBUILD_METADATA_DIR}/licenses/zstd OPTIONAL)
 else()
   set_target_properties(${parts} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()

@@ -1,11 +1,7 @@
 // The wheel's linker. It shares the compiler's copy of LLVM.
 
-#include "lld/Common/Driver.h"
-
-LLD_HAS_DRIVER(elf)
+#include "Support/Linker.h"
 
 int main(int argc, const char **argv) {
-  return lld::lldMain({argv, argv + argc}, llvm::outs(), llvm::errs(),
-                      {{lld::Gnu, &lld::elf::link}})
-      .retCode;
+  return mlir::linstock::linkerMain(argc, argv);
 }
