@@ -40,6 +40,17 @@ static bool consumeOperator(StringRef &text) {
                       [&](StringRef name) { return text.consume_front(name); });
 }
 
+/// MLIR's parser crashes on an array of `index`, which an alias may hide.
+static bool startsUnreadableArray(StringRef text) {
+  auto consume = [&](StringRef token) {
+    for (text = text.ltrim(); text.starts_with("//"); text = text.ltrim())
+      text = text.substr(text.find_first_of("\r\n"));
+    return text.consume_front(token);
+  };
+  return text.consume_front("array") && consume("<") &&
+         (consume("index") || consume("!"));
+}
+
 LogicalResult checkText(llvm::MemoryBufferRef source, MLIRContext *context) {
   if (isBytecode(source))
     return success();
@@ -72,6 +83,9 @@ LogicalResult checkText(llvm::MemoryBufferRef source, MLIRContext *context) {
     };
     if (open.size() + operators > kMaxNesting)
       return refuseNesting(here());
+    if (startsUnreadableArray(text))
+      return emitError(here()) << "an array must name an integer or "
+                                  "floating-point type, such as i64";
     // The parser takes quadratic time over a shape.
     StringRef shape = text.take_while(
         [](char c) { return llvm::isDigit(c) || c == '?' || c == 'x'; });

@@ -41,7 +41,12 @@ static std::optional<std::string> reprint(const std::string &text,
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   MLIRContext *context = recentContext();
   std::optional<std::string> printed = reprint({data, size}, context);
-  if (printed && reprint(*printed, context) != printed)
+  if (!printed)
+    return 0;
+  std::optional<std::string> again = reprint(*printed, context);
+  // A context renames a resource that it already has.
+  if (!again ||
+      (again != printed && !StringRef(*printed).contains("resource<")))
     llvm::report_fatal_error("this does not read back:\n" + Twine(*printed));
   return 0;
 }
@@ -85,8 +90,9 @@ extern "C" size_t LLVMFuzzerCustomMutator(char *data, size_t size, size_t room,
     tokens[place] = kNumbers[random() % kNumbers.size()];
   } else {
     // One that starts alike is likely to be of the same kind.
+    bool takesAny = random() % 8 == 0;
     auto alike = llvm::filter_to_vector(tokens, [&](StringRef token) {
-      return token.front() == tokens[place].front() || random() % 64 == 0;
+      return takesAny || token.front() == tokens[place].front();
     });
     tokens[place] = alike[random() % alike.size()];
   }

@@ -101,6 +101,12 @@ def test_brackets_in_strings_and_comments_are_not_nesting(compile_text):
     assert_close(compile_text(text)(torch.ones(4)), torch.ones(4))
 
 
+@pytest.mark.parametrize("array", ["array<index: 1>", "array < // why\n index>", "array<!size: 1>"])
+def test_an_array_that_would_crash_the_parser(array, compile_text):
+    with pytest.raises(CompileError, match="must name an integer or floating-point type"):
+        compile_text("!size = index\n" + function(attribute=array))
+
+
 def test_a_deep_python_stack_is_not_nesting():
     def descend(x, depth=600):
         return descend(x, depth - 1) if depth else x + 1

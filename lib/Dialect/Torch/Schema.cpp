@@ -56,7 +56,7 @@ bool matches(StringRef declared, Type type) {
            matches(declared, optional ? optional.getElementType() : type);
   }
   // An alias annotation, as in `Tensor(a!)`, says nothing about the type.
-  if (declared.ends_with(')'))
+  if (declared.consume_back(")"))
     return matches(declared.rsplit('(').first, type);
   if (declared.ends_with(']')) {
     auto list = dyn_cast<ListType>(type);
@@ -84,7 +84,7 @@ bool Parameter::accepts(Type candidate) const {
 
 Schema Schema::parse(StringRef text, bool isRandom) {
   auto [operands, arrow] = splitOutside(text.split('(').second, ')');
-  StringRef results = arrow.drop_front(StringRef("-> ").size());
+  StringRef results = arrow.substr(StringRef("-> ").size());
   if (results.starts_with('(') && results.ends_with(')'))
     results = results.drop_front().drop_back();
   return {text, parseParameters(operands), parseParameters(results),
