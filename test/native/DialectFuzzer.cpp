@@ -41,7 +41,8 @@ static std::optional<std::string> reprint(const std::string &text,
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   MLIRContext *context = recentContext();
   std::optional<std::string> printed = reprint({data, size}, context);
-  if (!printed)
+  // MLIR has no spelling for an empty name.
+  if (!printed || StringRef(*printed).contains("<<INVALID EMPTY SYMBOL>>"))
     return 0;
   std::optional<std::string> again = reprint(*printed, context);
   // A context renames a resource that it already has.
