@@ -4,6 +4,7 @@ LINSTOCK_TEST_SEEDS=1000:2000 runs other programs than the usual ones.
 """
 
 import os
+import re
 
 import pytest
 import torch
@@ -15,9 +16,11 @@ from random_programs.program import CALLS
 from random_programs.steps import generate
 
 # Each of these has found a fault.
-KEPT_SEEDS = [86, 92, 293, 1071, 1856, 2056, 4082, 5093]
+KEPT_SEEDS = [86, 92, 293, 1071, 1856, 2056, 4082, 4906, 5093]
 SEEDS = [*range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:40").split(":"))), *KEPT_SEEDS]
 TARGETS = ["cpu", "cpu", "x86-64-v2", "cpu-as-x86-64-v4"]
+SUMS = (torch.Tensor.sum, torch.Tensor.mean, torch.Tensor.softmax, torch.Tensor.log_softmax)
+SIZE_REFUSED = re.compile(r" must |exported for Ne\(.*, 1\);")
 
 
 class InDoubles(TorchFunctionMode):
@@ -25,7 +28,7 @@ class InDoubles(TorchFunctionMode):
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
-        if function in (torch.Tensor.sum, torch.Tensor.mean) and args[0].is_floating_point():
+        if function in SUMS and args[0].is_floating_point():
             return function(args[0].double(), *args[1:], **kwargs).to(args[0].dtype)
         if function not in (F.gelu, F.scaled_dot_product_attention):
             return function(*args, **kwargs)
@@ -51,7 +54,7 @@ def test_random_program(seed):
             actual = (*executable(*ours), *ours)
         except ValueError as error:
             # Export assumes that a size such as (n + 1) // 2 is not 1, and calls keep to that.
-            if program.derives_a_size_of_one(call) and " must " in str(error):
+            if program.derives_a_size_of_one(call) and SIZE_REFUSED.search(str(error)):
                 continue
             raise
         with InDoubles():
