@@ -15,8 +15,8 @@ import linstock
 from random_programs.program import CALLS
 from random_programs.steps import generate
 
-# Each of these has found a fault.
-KEPT_SEEDS = [86, 92, 293, 1071, 1856, 2056, 4082, 4906, 5093]
+# Each of these has found a fault, in Linstock or in what it is compared with.
+KEPT_SEEDS = [86, 92, 293, 1071, 1856, 2056, 4082, 4906, 5093, 7249]
 SEEDS = [*range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:40").split(":"))), *KEPT_SEEDS]
 TARGETS = ["cpu", "cpu", "x86-64-v2", "cpu-as-x86-64-v4"]
 SUMS = (torch.Tensor.sum, torch.Tensor.mean, torch.Tensor.softmax, torch.Tensor.log_softmax)
@@ -57,7 +57,8 @@ def test_random_program(seed):
             if program.derives_a_size_of_one(call) and SIZE_REFUSED.search(str(error)):
                 continue
             raise
-        with InDoubles():
+        # Where oneDNN emulates bf16, it spreads a NaN to outputs that don't read it.
+        with InDoubles(), torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
             expected = (*function(*eager), *eager)
         for value, a, b in zip(program.results + program.inputs, actual, expected, strict=True):
             torch.testing.assert_close(
