@@ -48,6 +48,8 @@ def test_random_program(seed):
         target=TARGETS[seed % len(TARGETS)],
         threads=2,
     )
+    # Where oneDNN emulates bf16, it spreads a NaN to outputs that don't read it.
+    has_bf16 = any(value.dtype == torch.bfloat16 for value in program.values)
     for call in range(CALLS):
         ours, eager = program.arguments(call), program.arguments(call)
         try:
@@ -57,8 +59,7 @@ def test_random_program(seed):
             if program.derives_a_size_of_one(call) and SIZE_REFUSED.search(str(error)):
                 continue
             raise
-        # Where oneDNN emulates bf16, it spreads a NaN to outputs that don't read it.
-        with InDoubles(), torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        with InDoubles(), torch.backends.mkldnn.flags(enabled=not has_bf16, allow_tf32=None):
             expected = (*function(*eager), *eager)
         for value, a, b in zip(program.results + program.inputs, actual, expected, strict=True):
             torch.testing.assert_close(
