@@ -4,6 +4,7 @@
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace mlir::linstock {
@@ -40,31 +41,80 @@ static bool consumeOperator(StringRef &text) {
                       [&](StringRef name) { return text.consume_front(name); });
 }
 
-/// MLIR's parser crashes on an array of `index`, which an alias may hide.
-static bool startsUnreadableArray(StringRef text) {
-  auto consume = [&](StringRef token) {
-    for (text = text.ltrim(); text.starts_with("//"); text = text.ltrim())
-      text = text.substr(text.find_first_of("\r\n"));
-    return text.consume_front(token);
-  };
-  return text.consume_front("array") && consume("<") &&
-         (consume("index") || consume("!"));
+static bool consumeComment(StringRef &text) {
+  if (!text.starts_with("//"))
+    return false;
+  text = text.substr(text.find_first_of("\r\n"));
+  return true;
 }
+
+static void skipBlanks(StringRef &text) {
+  for (text = text.ltrim(); consumeComment(text);)
+    text = text.ltrim();
+}
+
+static bool consumeToken(StringRef &text, StringRef token) {
+  skipBlanks(text);
+  return text.consume_front(token);
+}
+
+/// Takes a keyword, or a type alias with its `!`.
+static StringRef takeName(StringRef &text) {
+  skipBlanks(text);
+  auto isInName = [](char c) {
+    return llvm::isAlnum(c) || StringRef("$._-").contains(c);
+  };
+  StringRef name = text.take_front(
+      text.find_if_not(isInName, text.starts_with("!") ? 1 : 0));
+  text = text.drop_front(name.size());
+  return name;
+}
+
+namespace {
+
+/// MLIR's parser crashes on an array of `index`, which an alias may hide.
+class IndexArrayFinder {
+public:
+  /// Must see every position in order, to learn the aliases.
+  bool startsAt(StringRef text) {
+    if (text.starts_with("!")) {
+      StringRef alias = takeName(text);
+      if (consumeToken(text, "=") && spellings.contains(takeName(text)))
+        spellings.insert(alias);
+      return false;
+    }
+    return text.consume_front("array") && consumeToken(text, "<") &&
+           spellings.contains(takeName(text));
+  }
+
+private:
+  DenseSet<StringRef> spellings = {"index"};
+};
+
+} // namespace
 
 LogicalResult checkText(llvm::MemoryBufferRef source, MLIRContext *context) {
   if (isBytecode(source))
     return success();
   std::string open;
   size_t operators = 0;
+  IndexArrayFinder indexArrays;
   for (StringRef text = source.getBuffer(); !text.empty();) {
+    auto here = [&] {
+      return FileLineColLoc::get(
+          context, source.getBufferIdentifier(),
+          source.getBuffer().drop_back(text.size()).count('\n') + 1, 0);
+    };
+    if (indexArrays.startsAt(text))
+      return emitError(here()) << "an array must name an integer or "
+                                  "floating-point type, such as i64";
     bool mayBeAffine = open.ends_with(')') || open.ends_with(']');
     if (!mayBeAffine || text.front() == ',')
       operators = 0;
     if (text.consume_front("\"")) {
       skipString(text);
-    } else if (text.consume_front("//")) {
-      text = text.substr(text.find_first_of("\r\n"));
-    } else if (text.consume_front("->") || text.consume_front("<=")) {
+    } else if (consumeComment(text) || text.consume_front("->") ||
+               text.consume_front("<=")) {
       continue;
     } else if (mayBeAffine && consumeOperator(text)) {
       ++operators;
@@ -76,16 +126,8 @@ LogicalResult checkText(llvm::MemoryBufferRef source, MLIRContext *context) {
       else if (open.ends_with(next))
         open.pop_back();
     }
-    auto here = [&] {
-      return FileLineColLoc::get(
-          context, source.getBufferIdentifier(),
-          source.getBuffer().drop_back(text.size()).count('\n') + 1, 0);
-    };
     if (open.size() + operators > kMaxNesting)
       return refuseNesting(here());
-    if (startsUnreadableArray(text))
-      return emitError(here()) << "an array must name an integer or "
-                                  "floating-point type, such as i64";
     // The parser takes quadratic time over a shape.
     StringRef shape = text.take_while(
         [](char c) { return llvm::isDigit(c) || c == '?' || c == 'x'; });

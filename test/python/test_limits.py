@@ -101,10 +101,18 @@ def test_brackets_in_strings_and_comments_are_not_nesting(compile_text):
     assert_close(compile_text(text)(torch.ones(4)), torch.ones(4))
 
 
-@pytest.mark.parametrize("array", ["array<index: 1>", "array < // why\n index>", "array<!size: 1>"])
-def test_an_array_that_would_crash_the_parser(array, compile_text):
+ALIASES = "!size = index\n!count = // too\n !size\n!size64 = i64\n"
+
+
+@pytest.mark.parametrize("element", ["index", " // why\n index", "!size", "!count"])
+def test_an_array_that_would_crash_the_parser(element, compile_text):
     with pytest.raises(CompileError, match="must name an integer or floating-point type"):
-        compile_text("!size = index\n" + function(attribute=array))
+        compile_text(ALIASES + function(attribute=f"array <{element}: 1>"))
+
+
+def test_an_array_of_an_aliased_integer(compile_text):
+    exe = compile_text(ALIASES + function(attribute="array<!size64: 1>"))
+    assert_close(exe(torch.ones(4)), torch.ones(4))
 
 
 def test_a_deep_python_stack_is_not_nesting():
