@@ -32,6 +32,12 @@ def test_nothing_changes_until_activation(tmp_path):
     assert run_script(tmp_path / "script.py", script).split() == ["False"] * 3
 
 
+def test_an_older_triton_is_refused(monkeypatch):
+    monkeypatch.setattr(triton, "__version__", "3.7.1")
+    with pytest.raises(ImportError, match=r"needs Triton 3\.8 or later, and this is 3\.7\.1"):
+        linstock.triton.activate()
+
+
 def test_another_process_finds_the_kernel_in_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
     script = """
