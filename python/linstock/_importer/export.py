@@ -35,6 +35,7 @@ _ALSO_DECOMPOSED = (
     "batch_norm_backward",
     "dist",
     "elu",
+    "linalg_vector_norm",  # Only PyTorch 2.13 keeps this one.
     "narrow_copy",
     "permute_copy",
     "rrelu_with_noise_backward",
