@@ -1,11 +1,14 @@
 #include "runtime/Bundle.h"
 
+#include "runtime/Checksum.h"
+#include "runtime/File.h"
 #include "runtime/Json.h"
 #include "runtime/Processor.h"
+#include "runtime/Quota.h"
 #include "runtime/Workers.h"
 
 #include <algorithm>
-#include <cstring>
+#include <cstdio>
 #include <dlfcn.h>
 #include <random>
 
@@ -33,22 +36,6 @@ static void checkProcessor(const Json &target) {
       missing += (missing.empty() ? "" : ", ") + feature.string();
   require(missing.empty(), "this CPU lacks " + missing +
                                ": compile it again for an older target");
-}
-
-static uint32_t crc32(std::string_view bytes) {
-  static constexpr auto kTable = [] {
-    std::array<uint32_t, 256> table{};
-    for (uint32_t byte = 0; byte < table.size(); ++byte) {
-      table[byte] = byte;
-      for (int bit = 0; bit < 8; ++bit)
-        table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? 0xedb88320 : 0);
-    }
-    return table;
-  }();
-  uint32_t crc = ~0U;
-  for (char byte : bytes)
-    crc = kTable[(crc ^ static_cast<uint8_t>(byte)) & 0xff] ^ crc >> 8;
-  return ~crc;
 }
 
 static std::vector<TensorSpec> readSpecs(const Json &list) {
@@ -84,29 +71,40 @@ namespace {
 
 /// A safetensors file: the length of its header, the header, and the data.
 struct Safetensors {
-  explicit Safetensors(std::string_view file) {
+  explicit Safetensors(const std::string &path) : file(path) {
     uint64_t length = 0;
-    require(file.size() >= sizeof length, "its weights are cut short");
-    std::memcpy(&length, file.data(), sizeof length);
-    file.remove_prefix(sizeof length);
-    require(file.size() >= length, "its weights are cut short");
-    header = Json::parse(file.substr(0, length));
-    data = file.substr(length);
+    require(file.bytesLeft() >= sizeof length, "its weights are cut short");
+    file.read(&length, sizeof length);
+    require(file.bytesLeft() >= length, "its weights are cut short");
+    header = Json::parse(file.read(length));
   }
 
-  /// The next tensor. They lie end to end.
-  std::string_view take(const std::string &name) {
+  /// The size of the next tensor, which the caller then reads. They lie end to
+  /// end.
+  uint64_t begin(const std::string &name) {
     const Json::Array &offsets = header[name]["data_offsets"].array();
-    uint64_t begin = offsets.at(0).integer(), end = offsets.at(1).integer();
-    require(end <= data.size(), "its weights are cut short");
-    require(begin == taken && begin <= end, "its weights have been rewritten");
-    taken = end;
-    return data.substr(begin, end - begin);
+    uint64_t first = offsets.at(0).integer(), last = offsets.at(1).integer();
+    require(first == end && first <= last, "its weights have been rewritten");
+    require(last - first <= file.bytesLeft(), "its weights are cut short");
+    end = last;
+    return last - first;
   }
 
+  /// Reads in pieces, so that each is still in the cache for its checksum.
+  void read(void *destination, uint64_t bytes) {
+    constexpr uint64_t kPieceBytes = 256 << 10;
+    for (uint64_t done = 0; done < bytes; done += kPieceBytes) {
+      char *piece = static_cast<char *>(destination) + done;
+      uint64_t size = std::min(kPieceBytes, bytes - done);
+      file.read(piece, size);
+      checksum = crc32({piece, size}, checksum);
+    }
+  }
+
+  File file;
   Json header;
-  std::string_view data;
-  uint64_t taken = 0;
+  uint64_t end = 0;
+  uint32_t checksum = 0;
 };
 
 } // namespace
@@ -118,9 +116,51 @@ static void checkSignature(std::string_view manifest, const Json &metadata) {
           "its manifest has been changed, or its weights are another bundle's");
 }
 
+static uint64_t countBytes(const TensorSpec &spec,
+                           std::span<const int64_t> shape) {
+  uint64_t bytes = spec.elementBytes;
+  for (int64_t size : shape)
+    bytes *= size;
+  return bytes;
+}
+
+/// The file is named after a checksum: that of the manifest without its last
+/// entry, which is this name, and then of the tensors.
+void Bundle::readWeights(const std::string &folder, const Json &manifest) {
+  const std::string &name = manifest["weights"].string();
+  Safetensors tensors(folder + "/" + name);
+  checkSignature(manifestText, tensors.header["__metadata__"]);
+  tensors.checksum =
+      crc32(manifestText.substr(0, manifestText.rfind(',')) + "\n}");
+
+  auto bytes = static_cast<int64_t>(tensors.begin("weights"));
+  require(bytes == manifest["weight_bytes"].integer(),
+          "its weights have been rewritten");
+  if (!weights.reserve(bytes))
+    throw std::bad_alloc();
+  tensors.read(weights.data(), bytes);
+  const Json &arguments = manifest["signature"]["arguments"];
+  std::vector<TensorSpec> specs = readSpecs(arguments);
+  for (size_t i = 0; i < specs.size(); ++i) {
+    if (arguments.array()[i]["role"].string() != "buffer")
+      continue;
+    uint64_t size = tensors.begin("state." + std::to_string(state.size()));
+    require(size == countBytes(specs[i], specs[i].shape),
+            "its weights have been rewritten");
+    tensors.read(state.emplace_back(size).data(), size);
+  }
+  require(tensors.file.bytesLeft() == 0, "its weights have been rewritten");
+
+  std::array<char, sizeof "weights-00000000.safetensors"> expected{};
+  (void)std::snprintf(expected.data(), expected.size(),
+                      "weights-%08x.safetensors", tensors.checksum);
+  require(name == expected.data(),
+          "its weights are damaged: they don't match their checksum");
+}
+
 void Bundle::load(const std::string &folder, int threads) {
-  manifestFile = std::make_unique<MappedFile>(folder + "/manifest.json");
-  Json manifest = Json::parse(getManifest());
+  manifestText = File(folder + "/manifest.json").readAll();
+  Json manifest = Json::parse(manifestText);
   int64_t version = manifest["format_version"].integer();
   require(version == kFormatVersion,
           "it has format version " + std::to_string(version) +
@@ -128,37 +168,21 @@ void Bundle::load(const std::string &folder, int threads) {
               std::to_string(kFormatVersion) + ": upgrade Linstock");
   checkProcessor(manifest["target"]);
 
-  weightsFile =
-      std::make_unique<MappedFile>(folder + "/" + manifest["weights"].string());
-  Safetensors tensors(weightsFile->contents());
-  checkSignature(getManifest(), tensors.header["__metadata__"]);
-  std::string library = folder + "/" + manifest["library"].string();
-  require(crc32(MappedFile(library).contents()) ==
-              manifest["library_crc32"].integer(),
-          "its library is damaged, or is another bundle's");
-
   Signature signature = readSignature(manifest["signature"]);
-  std::string_view weights = tensors.take("weights");
-  signature.weightBytes = std::ssize(weights);
-  for (const Json &entry : manifest["signature"]["arguments"].array()) {
-    if (entry["role"].string() != "buffer")
-      continue;
-    std::string_view first =
-        tensors.take("state." + std::to_string(state.size()));
-    state.emplace_back(first.begin(), first.end());
-  }
-  require(
-      tensors.taken == tensors.data.size() &&
-          signature.weightBytes == manifest["weight_bytes"].integer() &&
-          reinterpret_cast<uintptr_t>(weights.data()) % LINSTOCK_ALIGNMENT == 0,
-      "its weights have been rewritten");
+  readWeights(folder, manifest);
+  signature.weightBytes = weights.size();
+  std::string library = folder + "/" + manifest["library"].string();
+  std::string code = File(library).readAll();
+  require(crc32(code) == manifest["library_crc32"].integer(),
+          "its library is damaged, or is another bundle's");
 
   // The library takes its maths from the process.
   dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL);
   shareOpenMPThreads();
+  PrivateFile copy(code);
   executable = std::make_unique<Executable>(
-      library, std::move(signature), weights.data(),
-      threads ? threads : countProcessors());
+      copy.getPath().empty() ? library : copy.getPath(), std::move(signature),
+      weights.data(), threads ? threads : countProcessors());
 }
 
 Bundle::Bundle(const std::string &folder, int threads) {
@@ -193,11 +217,8 @@ std::span<const TensorSpec> Bundle::getInputs() const {
 void Bundle::refuseOverlap(std::span<const Argument> inputs) const {
   std::span<const TensorSpec> specs = getInputs();
   auto extent = [&](size_t i) {
-    uint64_t bytes = specs[i].elementBytes;
-    for (int64_t size : inputs[i].shape)
-      bytes *= size;
     auto begin = reinterpret_cast<uintptr_t>(inputs[i].data);
-    return std::pair(begin, begin + bytes);
+    return std::pair(begin, begin + countBytes(specs[i], inputs[i].shape));
   };
   for (size_t i = 0; i < specs.size(); ++i)
     for (size_t j = 0; specs[i].isWritten && j < specs.size(); ++j)

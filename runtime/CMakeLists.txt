@@ -7,12 +7,15 @@ add_library(LinstockRuntime STATIC
   Bundle.cpp
   CApi.cpp
   Call.cpp
+  Checksum.cpp
   Executable.cpp
+  File.cpp
+  Fork.cpp
   Json.cpp
   Limits.cpp
-  MappedFile.cpp
   Memory.cpp
   Processor.cpp
+  Quota.cpp
   Team.cpp
   Workers.cpp
 )

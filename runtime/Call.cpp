@@ -1,9 +1,11 @@
 #include "runtime/Call.h"
 
-#include <chrono>
 #include <span>
+#include <utility>
 
 namespace linstock::runtime {
+
+bool (*isInterrupted)() = nullptr;
 
 Call::Call(const Signature &signature, int threads)
     : linstock_call(), signature(signature), team(threads), scratch(threads) {
@@ -15,7 +17,7 @@ Call::Call(const Signature &signature, int threads)
       self.arguments.resize(next.argument_count);
       for (linstock_slot &slot : self.arguments)
         slot = linstock_resolve(*arguments++, bases);
-      if (!self.launchKernel(next, bases)) {
+      if (!self.mayContinue(next.site) || !self.launchKernel(next, bases)) {
         self.site = &self.signature.sites[next.site];
         return 0;
       }
@@ -66,9 +68,25 @@ void *Call::allocateResult(int64_t position, const linstock_slot *sizes) {
   return reserve(made.memory, fits ? bytes : -1);
 }
 
+/// Only a loop comes back to an earlier launch. Other calls end by themselves,
+/// and stopping one could leave its state half updated.
+bool Call::mayContinue(int64_t nextSite) {
+  constexpr std::chrono::milliseconds kPollInterval(100);
+  if (std::exchange(lastSite, nextSite) < nextSite || !isInterrupted)
+    return true;
+  Clock::time_point now = Clock::now();
+  if (now < nextPoll)
+    return true;
+  bool isFirstTurn = nextPoll == Clock::time_point();
+  nextPoll = now + kPollInterval;
+  if (isFirstTurn || !isInterrupted())
+    return true;
+  record(LINSTOCK_RUNTIME_ERROR, "the call was interrupted");
+  return false;
+}
+
 bool Call::launchKernel(const linstock_launch &next,
                         const linstock_slot *bases) {
-  using Clock = std::chrono::steady_clock;
   Clock::time_point start = profile ? Clock::now() : Clock::time_point();
   auto value = [&](linstock_operand operand) {
     return linstock_resolve(operand, bases).integer;
@@ -104,6 +122,8 @@ std::vector<Result> Call::run(linstock_function *function,
   profile = timings;
   status = LINSTOCK_OK;
   site = nullptr;
+  lastSite = -1;
+  nextPoll = {};
   team.assemble([&] { function(this, slots, 0, nullptr); });
   std::vector<Result> made = std::move(results);
   if (status == LINSTOCK_OK)

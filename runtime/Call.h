@@ -6,6 +6,7 @@
 #include "runtime/Team.h"
 #include "runtime/abi.h"
 
+#include <chrono>
 #include <stdexcept>
 
 namespace linstock::runtime {
@@ -27,6 +28,10 @@ struct Timing {
   double seconds;
 };
 
+/// Whether the user wants this thread's call stopped. A call asks a few times a
+/// second while it is in a loop. A program that embeds the runtime may set it.
+extern bool (*isInterrupted)();
+
 /// The runtime's side of the ABI. It serves one call at a time, and keeps its
 /// arena for the next.
 class Call : linstock_call {
@@ -41,6 +46,9 @@ public:
   int64_t arenaBytes() const;
 
 private:
+  using Clock = std::chrono::steady_clock;
+
+  bool mayContinue(int64_t nextSite);
   bool launchKernel(const linstock_launch &next, const linstock_slot *bases);
   void *allocateResult(int64_t position, const linstock_slot *sizes);
   void *reserve(Block &block, int64_t bytes);
@@ -53,6 +61,8 @@ private:
   std::vector<linstock_slot> arguments;
   std::vector<Result> results;
   std::vector<Timing> *profile = nullptr;
+  int64_t lastSite = -1;
+  Clock::time_point nextPoll;
   /// The first error, and the launch that it came in, if any.
   std::atomic<linstock_status> status = LINSTOCK_OK;
   const char *message = nullptr;

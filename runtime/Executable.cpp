@@ -1,5 +1,7 @@
 #include "runtime/Executable.h"
 
+#include "runtime/Quota.h"
+
 #include <algorithm>
 #include <dlfcn.h>
 
@@ -32,7 +34,7 @@ void Executable::Close::operator()(void *library) const { dlclose(library); }
 
 Executable::Executable(const std::string &path, Signature signature,
                        const void *packed, int threads)
-    : signature(std::move(signature)), threads(threads),
+    : signature(std::move(signature)), threads(limitThreads(threads)),
       library(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)),
       entry(find(LINSTOCK_RUN)), weights(packed) {}
 
@@ -46,7 +48,8 @@ Executable::Executable(const std::string &path, Signature signature,
   std::vector<linstock_slot> slots{{.pointer = ownWeights.data()}};
   for (const void *constant : constants)
     slots.push_back({.pointer = const_cast<void *>(constant)});
-  Call(this->signature, threads).run(find(LINSTOCK_PREPARE), slots.data());
+  Call(this->signature, this->threads)
+      .run(find(LINSTOCK_PREPARE), slots.data());
 }
 
 Executable::~Executable() {
@@ -58,7 +61,9 @@ linstock_function *Executable::find(const char *name) const {
   void *symbol = library ? dlsym(library.get(), name) : nullptr;
   if (!symbol)
     throw Error(LINSTOCK_RUNTIME_ERROR,
-                std::string("cannot load the compiled code: ") + dlerror());
+                std::string("cannot load the compiled code: ") + dlerror() +
+                    ". Its folder, which is TMPDIR when compiling, must not "
+                    "be mounted noexec");
   return reinterpret_cast<linstock_function *>(symbol);
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/Limits.h"
 
 #include "runtime/Call.h"
+#include "runtime/Quota.h"
 
 #include <chrono>
 #include <cstring>
@@ -108,6 +109,7 @@ double bestRate(Team &team, int64_t pieces,
 } // namespace
 
 Limits measureLimits(int threads) {
+  threads = limitThreads(threads);
   constexpr int64_t kPieces = 512;
   Block memory;
   auto *data = static_cast<char *>(memory.reserve(kPieces * kPieceBytes));

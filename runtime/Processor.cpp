@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <sched.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -148,12 +147,6 @@ bool hostHasFeature(std::string_view name) {
            (read(feature.word) >> feature.bit & 1) &&
            (savedRegisters() & feature.saved) == feature.saved;
   });
-}
-
-int countProcessors() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) ? 1
-                                                        : CPU_COUNT(&allowed);
 }
 
 } // namespace linstock::runtime

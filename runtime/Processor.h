@@ -12,8 +12,6 @@ std::string_view hostArchitecture();
 /// them.
 std::vector<std::string_view> optionalFeatures(std::string_view architecture);
 bool hostHasFeature(std::string_view name);
-/// How many CPUs this process may use.
-int countProcessors();
 
 } // namespace linstock::runtime
 

@@ -1,5 +1,7 @@
 #include "runtime/Workers.h"
 
+#include "runtime/Fork.h"
+
 #include <atomic>
 #include <dlfcn.h>
 #include <mutex>
@@ -108,11 +110,21 @@ std::vector<Worker *> borrow(size_t count) {
 
 } // namespace
 
-void shareOpenMPThreads() {
+template <typename Function>
+static Function *findInOpenMP(const char *name) {
   void *library = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  if (library && !pool().isInForkedChild)
-    pool().openMP =
-        reinterpret_cast<Pool::Parallel *>(dlsym(library, "GOMP_parallel"));
+  return library ? reinterpret_cast<Function *>(dlsym(library, name)) : nullptr;
+}
+
+void shareOpenMPThreads() {
+  // In a child, OpenMP would wait for ever for the threads of the parent.
+  if (!pool().openMP && !pool().isInForkedChild && !mayBeForkedChild())
+    pool().openMP = findInOpenMP<Pool::Parallel>("GOMP_parallel");
+}
+
+int countOpenMPProcessors() {
+  auto *count = findInOpenMP<int()>("omp_get_num_procs");
+  return count ? count() : 0;
 }
 
 void runWithHelpers(int helpers, const std::function<void()> &lead,

@@ -16,6 +16,11 @@ void runWithHelpers(int helpers, const std::function<void()> &lead,
 /// hold the cores that ours need.
 void shareOpenMPThreads();
 
+/// The CPUs that GNU OpenMP may use, or 0 if the process has not loaded it.
+/// With OMP_PROC_BIND it pins each thread, whose own affinity then shows only
+/// one.
+int countOpenMPProcessors();
+
 /// Waits a moment in a spin loop, and gives up the core if that goes on.
 class Backoff {
 public:

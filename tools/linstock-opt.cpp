@@ -3,6 +3,7 @@
 
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/ToolOutputFile.h"
 
@@ -12,6 +13,14 @@ using namespace mlir;
 static LogicalResult process(StringRef inputPath, StringRef outputPath,
                              DialectRegistry &registry,
                              const MlirOptMainConfig &config) {
+  // Opening the output empties it, and a failure removes it.
+  if (llvm::sys::fs::is_regular_file(outputPath) &&
+      llvm::sys::fs::equivalent(inputPath == "-" ? "/dev/stdin" : inputPath,
+                                outputPath)) {
+    llvm::errs() << "the output '" << outputPath
+                 << "' is the input: choose another name\n";
+    return failure();
+  }
   std::string problem;
   auto input = openInputFile(inputPath, &problem);
   auto output = input ? openOutputFile(outputPath, &problem) : nullptr;

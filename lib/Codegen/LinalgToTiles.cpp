@@ -53,8 +53,9 @@ struct LinalgToTiles : impl::LinalgToTilesBase<LinalgToTiles> {
     elideCopies(program);
     multiplyBytes(program, *target);
     fuse(program);
-    // It finds its own failures by their NaNs.
-    if (!target->isHexagon())
+    // Winograd's algorithm needs NaNs, to see when an input was not finite and
+    // the direct one has to run. Hexagon's floats have none.
+    if (winograd && !target->isHexagon())
       applyWinograd(program, *target);
     splitReductions(program);
     schedule(program, *target);

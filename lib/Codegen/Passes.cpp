@@ -12,8 +12,9 @@ namespace mlir::linstock::codegen {
 #define GEN_PASS_REGISTRATION
 #include "Codegen/Hexagon/Passes.h.inc"
 
-void buildLinalgToTiles(OpPassManager &passes, StringRef target) {
-  passes.addPass(createLinalgToTiles({target.str()}));
+void buildLinalgToTiles(OpPassManager &passes, StringRef target,
+                        bool winograd) {
+  passes.addPass(createLinalgToTiles({target.str(), winograd}));
 }
 
 void buildTilesToLLVM(OpPassManager &passes, StringRef target) {

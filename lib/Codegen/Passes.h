@@ -19,7 +19,8 @@ namespace mlir::linstock::codegen {
 #include "Codegen/Passes.h.inc"
 
 /// Linalg on tensors to tile kernels, each different one once.
-void buildLinalgToTiles(OpPassManager &passes, StringRef target);
+void buildLinalgToTiles(OpPassManager &passes, StringRef target,
+                        bool winograd = true);
 
 /// Tile kernels, wherever they came from, to the LLVM dialect.
 void buildTilesToLLVM(OpPassManager &passes, StringRef target);

@@ -13,7 +13,11 @@ def LinalgToTiles : Pass<"linalg-to-tiles", "ModuleOp"> {
     points of the C ABI that launch them. It chooses layouts, packs operands,
     hoists work on constants and plans the arena.
   }];
-  let options = [TargetOption];
+  let options = [
+    TargetOption,
+    Option<"winograd", "winograd", "bool", "true",
+           "Use Winograd's algorithm for the 3x3 convolutions where it pays">
+  ];
   let dependentDialects = [
     "arith::ArithDialect", "hexagon::HexagonDialect", "math::MathDialect",
     "scf::SCFDialect", "tensor::TensorDialect", "tile::TileDialect"

@@ -9,6 +9,7 @@
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -105,9 +106,11 @@ bool Module::uses(StringRef dialect) const {
   };
   return get()
       .walk([&](Operation *nested) {
-        return WalkResult(
-            failure(nested->getName().getDialectNamespace() == dialect ||
-                    llvm::any_of(nested->getOperandTypes(), isOurs)));
+        auto function = dyn_cast<FunctionOpInterface>(nested);
+        return WalkResult(failure(
+            nested->getName().getDialectNamespace() == dialect ||
+            (function && llvm::any_of(function.getArgumentTypes(), isOurs)) ||
+            llvm::any_of(nested->getOperandTypes(), isOurs)));
       })
       .wasInterrupted();
 }
@@ -121,7 +124,7 @@ std::string Module::print(const OpPrintingFlags &flags) const {
 
 llvm::Error Module::save(StringRef path) const {
   return replaceFile(path, [&](raw_ostream &os) -> llvm::Error {
-    if (path.ends_with(".mlirbc"))
+    if (path.ends_with_insensitive(".mlirbc"))
       return captureErrors(context.get(),
                            [&] { return writeBytecodeToFile(get(), os); });
     get().print(os, OpPrintingFlags().enableDebugInfo());

@@ -118,7 +118,8 @@ void NativeProgram::readLaunches() {
 }
 
 llvm::Expected<NativeProgram> NativeProgram::build(const Module &linalg,
-                                                   StringRef targetName) {
+                                                   StringRef targetName,
+                                                   bool winograd) {
   llvm::Expected<Target> target = Target::lookup(targetName);
   if (!target)
     return target.takeError();
@@ -128,7 +129,7 @@ llvm::Expected<NativeProgram> NativeProgram::build(const Module &linalg,
           captureErrors(context, [&] { return program.readEntry(); }))
     return error;
   if (llvm::Error error = program.tiles.run([&](OpPassManager &passes) {
-        codegen::buildLinalgToTiles(passes, targetName);
+        codegen::buildLinalgToTiles(passes, targetName, winograd);
       }))
     return error;
   ModuleOp module = program.tiles.get();

@@ -11,8 +11,8 @@ namespace mlir::linstock {
 class NativeProgram {
 public:
   /// `linalg` is Linalg on tensors, with one public function.
-  static llvm::Expected<NativeProgram> build(const Module &linalg,
-                                             StringRef target);
+  static llvm::Expected<NativeProgram>
+  build(const Module &linalg, StringRef target, bool winograd = true);
   /// `ttir` holds one Triton kernel.
   static llvm::Expected<NativeProgram> fromTriton(const Module &ttir,
                                                   StringRef target);

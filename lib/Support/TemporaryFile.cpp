@@ -54,15 +54,22 @@ llvm::Error TemporaryFile::create(llvm::StringRef contents) {
   llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, pattern);
   llvm::sys::path::append(pattern, "linstock-%%%%%%%%%%%%%%%%");
   int descriptor = -1;
+  auto explain = [](llvm::Error error) {
+    return llvm::createStringError(
+        "cannot write the temporary file " + toString(std::move(error)) +
+        ". Set TMPDIR to a folder that can be written, and has room");
+  };
   if (std::error_code problem =
           fs::createUniqueFile(pattern, descriptor, name, fs::OF_None,
                                fs::owner_read | fs::owner_write))
-    return llvm::createFileError(name, problem);
+    return explain(llvm::createFileError(name, problem));
   remover.setFile(name);
-  return writeAndClose(descriptor, name, [&](llvm::raw_ostream &os) {
-    os << contents;
-    return llvm::Error::success();
-  });
+  llvm::Error error =
+      writeAndClose(descriptor, name, [&](llvm::raw_ostream &os) {
+        os << contents;
+        return llvm::Error::success();
+      });
+  return error ? explain(std::move(error)) : std::move(error);
 }
 
 llvm::Expected<std::string> TemporaryFile::read() const {

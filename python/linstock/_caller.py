@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import abc
 import contextlib
-import threading
 from collections.abc import Sequence
 from typing import Any, Protocol
 
 import torch
 
+from linstock._callable import NativeCallable
 from linstock._convention import Convention, FunctionConvention
+from linstock._forks import StateLock
 from linstock._overlap import refuse_overlap
 from linstock._tensors import as_tensor, write_back
 
@@ -26,7 +27,7 @@ class Argument(Protocol):
     def is_seed(self) -> bool: ...
 
 
-class Caller(abc.ABC):
+class Caller(NativeCallable):
     """Takes care of structure, NumPy arrays, state, the seed, and writes to arguments."""
 
     def __init__(
@@ -40,7 +41,7 @@ class Caller(abc.ABC):
         self._draws = bool(arguments) and arguments[-1].is_seed
         self._seed_dtype = getattr(torch, arguments[-1].dtype) if self._draws else None
         self._state = [buffer.contiguous() for buffer in state]
-        self._state_lock = threading.Lock()
+        self._state_lock = StateLock()
         input_count = len(arguments) - len(state) - self._draws
         self._written = [i for i in range(input_count) if self._is_written[i]]
         # An IR function is pure: it returns the new values of what the model would write.
@@ -48,7 +49,7 @@ class Caller(abc.ABC):
         self._is_shared = [written and not self._returns_updates for written in self._is_written]
         self._convention = convention or FunctionConvention(self._names, self._draws)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = self._convention.flatten(args, kwargs)
         tensors = list(map(as_tensor, values, self._names, self._is_shared))
         writes = self._written or self._state
@@ -59,6 +60,8 @@ class Caller(abc.ABC):
             if "can't allocate memory" in str(error):
                 raise MemoryError(str(error)) from None
             raise
+        if self._convention.resized:
+            self._resize(values, results)
         if values and values[0] is not tensors[0] and not any(map(torch.is_tensor, values)):
             return self._convention.unflatten([result.numpy() for result in results])
         return self._convention.unflatten(results)
@@ -66,6 +69,15 @@ class Caller(abc.ABC):
     @abc.abstractmethod
     def _execute(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
         """Returns the outputs, and updates in place the arguments that the program writes."""
+
+    def _resize(self, values: Sequence[Any], results: list[torch.Tensor]) -> None:
+        """Moves the last results into the arguments that the model resizes, as `out=` does."""
+        for position in reversed(self._convention.resized):
+            if not isinstance(values[position], torch.Tensor):
+                raise TypeError(f"argument {self._names[position]!r} is resized: pass a tensor")
+            result = results.pop()
+            with torch.no_grad():
+                values[position].resize_(result.shape).copy_(result)
 
     def _seeded(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
         """Adds the seed if it is missing. It comes from PyTorch's default generator."""

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from linstock._bundle import structure
+from linstock._callable import as_compiled, by_position
 
 if TYPE_CHECKING:
     from linstock._importer import ImportedProgram, Leaf
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 class Convention(Protocol):
     @property
     def keywords(self) -> Sequence[str]: ...
+
+    @property
+    def resized(self) -> Sequence[int]:
+        """The arguments whose new values are the last results."""
 
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]: ...
 
@@ -34,12 +39,14 @@ class FunctionConvention:
     names: Sequence[str]
     ends_in_seed: bool
     """The caller may leave a seed out."""
+    resized: Sequence[int] = ()
 
     @property
     def keywords(self) -> Sequence[str]:
         return ()
 
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
+        args, kwargs = by_position(self.names, (args, kwargs))
         if kwargs or not len(self.names) - self.ends_in_seed <= len(args) <= len(self.names):
             raise TypeError(
                 f"expected {len(self.names)} positional arguments ({', '.join(self.names)}), "
@@ -69,8 +76,17 @@ class ModelConvention:
         self._returns_tensors = all(leaf.kind == "tensor" for leaf in self._outputs)
         self._returns_leaf = program.output_spec.is_leaf()
         self._count = self._positional.num_children
+        self.resized = program.resized
+        # Errors and `repr` give the graph's names for the inputs, so those are accepted too.
+        printed, leaves = [], iter(self._inputs)
+        for child in self._positional.children():
+            names = [next(leaves).name for _ in range(child.num_leaves)]
+            printed.append(names[0] if child.is_leaf() else None)
+        self._spellings = [list(program.parameters), printed]
 
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
+        if len(args) != self._count:
+            args, kwargs = as_compiled(self._spellings, self._count, (args, kwargs))
         if len(args) != self._count or (
             (kwargs or self.keywords) and kwargs.keys() != set(self.keywords)
         ):
@@ -118,7 +134,10 @@ class ModelConvention:
         return results[0] if self._returns_leaf else self._output_spec.unflatten(results)
 
     def describe(self) -> dict[str, Any]:
+        if self.resized:
+            raise ValueError("a bundle can't resize an argument: return the new tensor instead")
         return {
+            "parameters": self._spellings,
             "arguments": structure.describe(self._input_spec, iter(self._inputs)),
             "results": structure.describe(self._output_spec, iter(self._outputs)),
         }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from linstock import _native, _runtime
 from linstock._bundle.writer import write_bundle
 from linstock._caller import Caller
 from linstock._convention import Convention, ModelConvention
+from linstock._files import load_exported, suffix_of
 from linstock._hexagon import HVX_THREADS, Device, Runner
 from linstock._importer import Source, import_program
 from linstock._module import Module
@@ -31,22 +32,31 @@ def compile(
     dynamic_shapes: Any = None,
     target: str = "cpu",
     threads: int | None = None,
+    winograd: bool = True,
 ) -> Executable:
     """Compiles a model, a function, an exported program or an IR module to native code.
 
-    `args`, `kwargs` and `dynamic_shapes` are `torch.export`'s. Weights are captured now.
+    `args`, `kwargs` and `dynamic_shapes` are `torch.export`'s. Weights are captured now. With
+    `winograd=False`, no output of a 3x3 convolution is affected by values outside its window.
     """
     if threads is None:
         threads = HVX_THREADS if target.startswith("hexagon") else torch.get_num_threads()
     if not isinstance(threads, int) or not 1 <= threads <= 1024:
         raise ValueError(f"threads must be a whole number from 1 to 1024, not {threads!r}")
+    if not isinstance(winograd, bool):
+        raise TypeError(f"winograd must be True or False, not {winograd!r}")
     if isinstance(source, str | os.PathLike):
-        is_exported = os.fspath(source).endswith(".pt2")
-        source = torch.export.load(source) if is_exported else Module._load(source)
+        source = load_exported(source) if suffix_of(source) == ".pt2" else Module._load(source)
     if isinstance(source, Module):
-        return Executable(source, target, threads)
+        if dynamic_shapes is not None:
+            raise TypeError("the sizes of IR are already settled, so it takes no dynamic_shapes")
+        executable = Executable(source, target, threads, winograd=winograd)
+        if unknown := [name for name in kwargs or () if name not in executable._names]:
+            raise TypeError(f"{unknown[0]!r} is not an argument of the entry function")
+        return executable
     program = import_program(source, args, kwargs, dynamic_shapes)
-    return Executable(program.module, target, threads, ModelConvention(program), program.buffers)
+    convention = ModelConvention(program)
+    return Executable(program.module, target, threads, convention, program.buffers, winograd)
 
 
 class Executable(Caller):
@@ -61,8 +71,9 @@ class Executable(Caller):
         threads: int,
         convention: Convention | None = None,
         state: Sequence[torch.Tensor] = (),
+        winograd: bool = True,
     ) -> None:
-        self._target, self._threads = target, threads
+        self._target, self._threads, self._winograd = target, threads, winograd
         # Keeping the module itself would keep the model's weights alive beside our own.
         self._text = module._native.print(weights=False, locations=True)
         program = self._build(module)
@@ -133,7 +144,7 @@ class Executable(Caller):
                 "arguments": list(map(_describe, signature.arguments, roles)),
                 "results": [_describe(spec, "output") for spec in signature.results],
                 "is_parallel": signature.is_parallel,
-                "sites": [{"kernel": site.kernel, "lines": site.lines} for site in signature.sites],
+                "sites": list(map(_describe_site, signature.sites)),
             },
             "python": self._convention.describe(),
         }
@@ -146,7 +157,8 @@ class Executable(Caller):
         write_bundle(Path(folder), fields, self._library, tensors)
 
     def _build(self, module: Module) -> _native.Program:
-        return _native.Program.build(module._lowered("linalg-on-tensors")._native, self._target)
+        linalg = module._lowered("linalg-on-tensors")._native
+        return _native.Program.build(linalg, self._target, self._winograd)
 
     def _loaded(self) -> _native.Executable:
         if not self._runs_here:
@@ -157,6 +169,11 @@ class Executable(Caller):
         if self._hexagon:
             return self._hexagon.call(tensors).results
         return list(map(from_capsule, self._loaded().run(list(map(as_capsule, tensors)))))
+
+
+def _describe_site(site: _native.Site) -> dict[str, Any]:
+    """A bundle travels, so it names files without this machine's folders."""
+    return {"kernel": site.kernel, "lines": [PurePath(line).name for line in site.lines]}
 
 
 def _describe(spec: _native.TensorSpec, role: str) -> dict[str, Any]:

@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import enum
 import os
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
 
 from linstock import _native
 from linstock._errors import CompileError
 from linstock._notebook import module_html
+
+_saves_reproducers = contextvars.ContextVar("saves_reproducers", default=True)
+
+
+@contextlib.contextmanager
+def saving_reproducers(is_wanted: bool) -> Iterator[None]:
+    """A caller that recovers from a failed lowering turns them off, so as to leave no file."""
+    token = _saves_reproducers.set(is_wanted)
+    try:
+        yield
+    finally:
+        _saves_reproducers.reset(token)
 
 
 class OutputType(enum.Enum):
@@ -52,6 +67,12 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<linstock.Module: {self._phase}>"
+
+    def __copy__(self) -> Module:
+        return Module(self._native)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a linstock.Module can't be pickled or deep-copied: use its save(path)")
 
     def _repr_html_(self) -> str:
         return module_html(f"linstock.Module: {self._phase}", self._native.print(weights=False))
@@ -101,6 +122,8 @@ class Module:
 
     def _reproducer(self, pipeline: str) -> str:
         """Saves the module without its weights, and returns a note on how to repeat a failure."""
+        if not _saves_reproducers.get():
+            return ""
         try:
             with tempfile.NamedTemporaryFile(
                 "w", prefix="linstock-", suffix=".mlir", delete=False, encoding="utf-8"

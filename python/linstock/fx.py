@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from linstock._importer import DecompositionTable, Source, import_program
-from linstock._importer.legal import kept_whole, legal_op_names
+from linstock._importer.legal import legal_op_names
 from linstock._module import Module, OutputType, narrowing_options
 
 __all__ = ["export_and_import"]
@@ -43,16 +43,18 @@ def export_and_import(
     phase = OutputType(output_type)
     options = narrowing_options(phase, narrow_i64=narrow_i64, narrow_f64=narrow_f64)
     legal_ops = legal_op_names(backend_legal_ops)
-    with kept_whole(legal_ops):
-        module = import_program(
-            model_or_program,
-            args,
-            kwargs,
-            dynamic_shapes,
-            legal_ops=legal_ops,
-            decomposition_table=decomposition_table,
-            func_name=func_name,
-        ).module
+    module = import_program(
+        model_or_program,
+        args,
+        kwargs,
+        dynamic_shapes,
+        legal_ops=legal_ops,
+        decomposition_table=decomposition_table,
+        func_name=func_name,
+        returns_numbers=True,
+        # StableHLO's shape refinement fails on a branch whose arms are for different sizes.
+        avoids_branches=phase is OutputType.STABLEHLO,
+    ).module
     if phase is OutputType.RAW:
         return module
     return module._lowered(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from linstock._importer.environment import exclusive
 from linstock._importer.legal import legal_op_names
 from linstock._module import Module, OutputType, narrowing_options
 from linstock._script import Source, import_script
@@ -41,7 +42,8 @@ def compile(
     options = narrowing_options(phase, narrow_i64=narrow_i64, narrow_f64=narrow_f64)
     legal_ops = legal_op_names(backend_legal_ops)
     args = tuple(example_args) if isinstance(example_args, list | tuple) else (example_args,)
-    module = import_script(model, args, dynamic_shapes, use_tracing)
+    with exclusive:
+        module = import_script(model, args, dynamic_shapes, use_tracing)
     if phase is OutputType.RAW:
         return module
     return module._lowered(phase.value, legal_ops=legal_ops, options=options)

@@ -59,7 +59,7 @@ static nb::list run(runtime::Executable &executable, const nb::list &capsules,
 
 void bindExecutable(nb::module_ &m) {
   using namespace runtime;
-  nb::register_exception_translator(translateError);
+  connectErrors();
 
   m.def("device_runtime", [] {
     nb::dict files;
@@ -104,10 +104,12 @@ void bindExecutable(nb::module_ &m) {
     };
   };
   nb::class_<NativeProgram>(m, "Program")
-      .def_static("build",
-                  [](const Module &linalg, const std::string &target) {
-                    return valueOrRaise(NativeProgram::build(linalg, target));
-                  })
+      .def_static(
+          "build",
+          [](const Module &linalg, const std::string &target, bool winograd) {
+            return valueOrRaise(NativeProgram::build(linalg, target, winograd));
+          },
+          nb::arg(), nb::arg(), nb::arg("winograd") = true)
       .def_prop_ro("signature", &NativeProgram::getSignature,
                    nb::rv_policy::copy)
       .def_prop_ro("runs_on_host", ofTarget(&Target::runsOnHost))

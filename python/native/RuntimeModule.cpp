@@ -5,6 +5,7 @@
 #include "runtime/Bundle.h"
 #include "runtime/Limits.h"
 #include "runtime/Processor.h"
+#include "runtime/Quota.h"
 #include "runtime/Workers.h"
 
 #include <nanobind/ndarray.h>
@@ -45,10 +46,11 @@ static nb::tuple toPython(Result result) {
 
 NB_MODULE(_runtime, m) {
   m.doc() = "Linstock's runtime. Private.";
-  nb::register_exception_translator(translateError);
+  connectErrors();
 
   m.def("optional_features", optionalFeatures);
   m.def("count_processors", countProcessors);
+  m.def("read_processor_quota", readProcessorQuota);
   m.def("measure_limits", [](int threads) {
     shareOpenMPThreads();
     Limits limits = measureLimits(threads);

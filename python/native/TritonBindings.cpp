@@ -5,6 +5,7 @@
 #include "Driver/NativeProgram.h"
 #include "Support/TemporaryFile.h"
 #include "runtime/Executable.h"
+#include "runtime/Quota.h"
 #include "runtime/Workers.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -50,7 +51,12 @@ private:
   static runtime::Call &callFor(int threads) {
     static const runtime::Signature signature{{}, {}, 0, {runtime::Site()}};
     thread_local std::map<int, runtime::Call> calls;
-    return calls.try_emplace(threads, signature, threads).first->second;
+    auto found = calls.find(threads);
+    if (found == calls.end())
+      found =
+          calls.try_emplace(threads, signature, runtime::limitThreads(threads))
+              .first;
+    return found->second;
   }
 
   std::optional<runtime::Executable> library;

@@ -1,5 +1,6 @@
 """Comparisons with eager PyTorch."""
 
+import contextlib
 import copy
 
 import torch
@@ -38,6 +39,16 @@ def assert_close_to_largest(actual, expected, tolerance=2e-4):
         largest = eager.abs().max().item()
         assert 0 < largest < float("inf"), f"{path}: a largest value of {largest} proves nothing"
         _assert_close(ours, eager, 0.0, tolerance * largest, path)
+
+
+@contextlib.contextmanager
+def default_dtype(dtype):
+    previous = torch.get_default_dtype()
+    torch.set_default_dtype(dtype)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(previous)
 
 
 def clone_arguments(arguments):

@@ -438,14 +438,17 @@ def test_a_bare_tensor_is_the_one_example():
     assert torch.equal(linstock.compile(torch.neg, x)(x), -x)
 
 
-def test_a_trial_that_fails_on_the_examples_data_proves_nothing():
+def test_a_branch_at_1_whatever_the_examples_data():
     def model(x, rows):
         return x[rows].mean(0) if x.shape[0] == 1 else x[rows].sum(0)
 
-    example = torch.randn(4, 2), torch.tensor([0, 2, 3])
-    executable = linstock.compile(model, example, dynamic_shapes=({0: Dim.DYNAMIC},) * 2)
-    with pytest.raises(ValueError, match="at least 2"):
-        executable(torch.ones(1, 2), torch.tensor([0, 0, 0]))
+    assert_matches_eager(
+        model,
+        torch.randn(4, 2),
+        torch.tensor([0, 2, 3]),
+        dynamic_shapes=({0: Dim.DYNAMIC},) * 2,
+        other_args=[(torch.ones(1, 2), torch.tensor([0, 0, 0]))],
+    )
 
 
 def test_a_guard_that_fails_at_1_only_beside_other_sizes_is_kept():

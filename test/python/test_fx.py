@@ -24,10 +24,6 @@ def dialects(module):
     return set(re.findall(r"^ +(?:%\S+ = )?(\w+)\.\w", str(module).partition("{-#")[0], re.M))
 
 
-def minimum_sizes(*args, **kwargs):
-    return [int(n) for n in re.findall(r"min_val = (\d+)", str(export_and_import(*args, **kwargs)))]
-
-
 def test_each_output_type():
     raw, contract, linalg = (
         export_and_import(network(), X, output_type=output_type)
@@ -117,26 +113,6 @@ def test_call_stacks_reach_linalg(tmp_path):
     text = (tmp_path / "m").read_text()
     assert f'"{__file__}":{helper.__code__.co_firstlineno + 1}:0' in text
     assert "callsite(" in text
-
-
-def test_a_dynamic_size_may_be_one():
-    assert minimum_sizes(network(), X[:1], dynamic_shapes=({0: Dim("n")},)) == [1]
-    assert minimum_sizes(network(), X, dynamic_shapes=({0: Dim.AUTO},)) == [1]
-    assert minimum_sizes(torch.export.export(network(), (X,), dynamic_shapes=({0: Dim("n")},))) == [
-        1
-    ]
-    assert minimum_sizes(network(), X, dynamic_shapes=({0: Dim("n", min=2)},)) == [2]
-
-
-def test_one_is_refused_where_the_model_treats_it_differently():
-    def harmless(x):
-        return x.sum(0) if x.shape[0] > 1 else x[0]
-
-    def different(x):
-        return x.sum(0) if x.shape[0] > 1 else x[0] + 1
-
-    assert minimum_sizes(harmless, X, dynamic_shapes=({0: Dim("n")},)) == [1]
-    assert minimum_sizes(different, X, dynamic_shapes=({0: Dim("n")},)) == [2]
 
 
 def test_what_tracing_assumed_is_checked():

@@ -16,8 +16,9 @@ from random_programs.program import CALLS
 from random_programs.steps import generate
 
 # Each of these has found a fault, in Linstock or in what it is compared with.
-KEPT_SEEDS = [86, 92, 293, 1071, 1856, 2056, 4082, 4906, 5093, 7249]
-SEEDS = [*range(*map(int, os.environ.get("LINSTOCK_TEST_SEEDS", "0:40").split(":"))), *KEPT_SEEDS]
+KEPT_SEEDS = [86, 92, 293, 1071, 1856, 2056, 4082, 4906, 5093, 5416, 7249, 7741]
+RANGES = os.environ.get("LINSTOCK_TEST_SEEDS", "0:20,10000:10025").split(",")
+SEEDS = [seed for text in RANGES for seed in range(*map(int, text.split(":")))] + KEPT_SEEDS
 TARGETS = ["cpu", "cpu", "x86-64-v2", "cpu-as-x86-64-v4"]
 SUMS = (torch.Tensor.sum, torch.Tensor.mean, torch.Tensor.softmax, torch.Tensor.log_softmax)
 SIZE_REFUSED = re.compile(r" must |exported for Ne\(.*, 1\);")
@@ -32,22 +33,29 @@ class InDoubles(TorchFunctionMode):
             return function(args[0].double(), *args[1:], **kwargs).to(args[0].dtype)
         if function not in (F.gelu, F.scaled_dot_product_attention):
             return function(*args, **kwargs)
-        wide = [x.double() if x.is_floating_point() else x for x in args]
-        return function(*wide, **kwargs).to(args[0].dtype)
+        # Autocast decides this, and rounds the operands to it.
+        dtype = function(*args, **kwargs).dtype
+        wide = [x.to(dtype).double() if x.is_floating_point() else x for x in args]
+        return function(*wide, **kwargs).to(dtype)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_program(seed):
     program = generate(seed)
     print(program)
-    function = program.function()
+    with program.settings():
+        compare(program, TARGETS[seed % len(TARGETS)])
+
+
+def compare(program, target):
     executable = linstock.compile(
-        function,
-        program.arguments(0),
+        program.module(),
+        program.example(),
         dynamic_shapes=program.dynamic_shapes(),
-        target=TARGETS[seed % len(TARGETS)],
+        target=target,
         threads=2,
     )
+    reference = program.module()
     # Where oneDNN emulates bf16, it spreads a NaN to outputs that don't read it.
     has_bf16 = any(value.dtype == torch.bfloat16 for value in program.values)
     for call in range(CALLS):
@@ -60,7 +68,7 @@ def test_random_program(seed):
                 continue
             raise
         with InDoubles(), torch.backends.mkldnn.flags(enabled=not has_bf16, allow_tf32=None):
-            expected = (*function(*eager), *eager)
+            expected = (*reference(*eager), *eager)
         for value, a, b in zip(program.results + program.inputs, actual, expected, strict=True):
             torch.testing.assert_close(
                 a,

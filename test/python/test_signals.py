@@ -1,4 +1,4 @@
-"""Ctrl-C stops a compilation, and the process's other signals stay its own."""
+"""Ctrl-C stops a compilation or a loop, and the process's other signals stay its own."""
 
 import itertools
 import os
@@ -72,6 +72,26 @@ def test_ctrl_c_stops_llvm_wherever_it_is(model, module, target, tmp_path, capfd
 
     run_in_children(check)
     assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("is_bundle", [False, True])
+def test_ctrl_c_stops_an_endless_loop(is_bundle, tmp_path):
+    def count_to(limit):
+        return torch.while_loop(lambda i: i != limit, lambda i: (i + 2,), (limit * 0,))[0]
+
+    run = linstock.compile(count_to, (torch.tensor(4),))
+    if is_bundle:
+        run.save(tmp_path)
+        run = linstock.load(tmp_path)
+
+    def check():
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        with pytest.raises(KeyboardInterrupt):
+            run(torch.tensor(1))
+        assert run(torch.tensor(6)) == 6
+
+    run_in_children(check)
 
 
 def test_compiling_and_saving_leave_the_signal_handlers_alone(module, tmp_path):

@@ -1,7 +1,12 @@
 """Executables among threads and processes."""
 
+import os
+import subprocess
+import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,6 +14,7 @@ from torch.export import Dim
 from torch.testing import assert_close
 
 import linstock
+from linstock import _runtime
 from processes import run_in_children
 
 
@@ -86,6 +92,84 @@ def test_a_forked_child_runs_it(model, executable):
 
     run_in_children(child, child)
     assert_close(executable(inputs[0]), model(inputs[0]))
+
+
+def test_a_forked_child_is_the_first_to_load_linstock(executable, tmp_path):
+    executable.save(tmp_path)
+    script = """if True:
+        import os, signal, sys, numpy, torch
+        torch.set_num_threads(2)
+        (torch.randn(2000, 2000) + 1).sum()
+        if not os.fork():
+            signal.alarm(60)
+            import linstock
+            linstock.load(sys.argv[1], threads=2)(numpy.zeros(700, int))
+            os._exit(0)
+        sys.exit(os.wait()[1] != 0)"""
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+
+
+@pytest.mark.parametrize("is_bundle", [False, True])
+def test_a_fork_during_a_stateful_call(is_bundle, tmp_path):
+    class Counter(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("counts", torch.zeros(2_000_000))
+
+        def forward(self, x):
+            return self.counts.add_(x).aminmax()
+
+    one, is_done = torch.ones(()), threading.Event()
+    run = linstock.compile(Counter(), (one,))
+    if is_bundle:
+        run.save(tmp_path)
+        run = linstock.load(tmp_path)
+
+    def keep_calling():
+        while not is_done.is_set():
+            run(one)
+
+    def finds_the_state_whole():
+        assert torch.equal(*run(one))
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(keep_calling)
+        try:
+            run_in_children(*[finds_the_state_whole] * 6)
+        finally:
+            is_done.set()
+
+
+def test_no_more_threads_start_than_can_run(program):
+    executable, x = linstock.compile(program, threads=1024), tokens(700)
+
+    def check():
+        executable(x)
+        assert len(list(Path("/proc/self/task").iterdir())) <= len(os.sched_getaffinity(0))
+
+    run_in_children(check)
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, 2),
+        ("0::/a/b", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        ("0::/a", {"a/cpu.max": "max 100000"}, 2**31 - 1),
+        (
+            "5:cpuset:/\n4:cpu,cpuacct:/docker/1f",
+            {"cpu/cpu.cfs_quota_us": "20000", "cpu/cpu.cfs_period_us": "100000"},
+            1,
+        ),
+        ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 2**31 - 1),
+    ],
+)
+def test_the_quota_of_a_cgroup(groups, files, expected, tmp_path):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert _runtime.read_processor_quota(str(tmp_path)) == expected
 
 
 def test_idle_workers_sleep(executable):

@@ -27,7 +27,6 @@ private:
   void bindWeights(FunctionEmitter &entry);
   func::FuncOp keepOne(func::FuncOp kernel);
   EmittedKernel emitOnce(const Kernel &kernel);
-  void emitResults(FunctionEmitter &entry);
   void emitLaunches(FunctionEmitter &entry, ArrayRef<Kernel> kernels);
 
   ModuleOp module;
@@ -195,6 +194,12 @@ static void emitBoundary(FunctionEmitter &entry, const Nest &header) {
   ExprEmitter scalars(entry);
   for (const Check &check : header.checks)
     scalars.emit(check);
+  for (const Buffer *result : boundary.results) {
+    auto sizes = llvm::map_to_vector(
+        result->shape, [&](const SymInt &size) { return entry.scalar(size); });
+    entry.bind(result,
+               tile::ResultOp::create(entry.builder, result->position, sizes));
+  }
 }
 
 void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
@@ -241,15 +246,6 @@ void ProgramEmitter::emitPrepare(ArrayRef<Kernel> kernels) {
   module->setAttr(tile::kConstantsAttr, builder.getArrayAttr(constants));
 }
 
-void ProgramEmitter::emitResults(FunctionEmitter &entry) {
-  for (const Buffer *result : program.results) {
-    auto sizes = llvm::map_to_vector(
-        result->shape, [&](const SymInt &size) { return entry.scalar(size); });
-    entry.bind(result,
-               tile::ResultOp::create(entry.builder, result->position, sizes));
-  }
-}
-
 void ProgramEmitter::emitRun(ArrayRef<Kernel> kernels) {
   FunctionEmitter entry(builder, module.getLoc(), LINSTOCK_RUN);
   bindWeights(entry);
@@ -272,8 +268,6 @@ void ProgramEmitter::emitRun(ArrayRef<Kernel> kernels) {
     ArrayRef<Kernel> section = kernels.take_until(
         [](const Kernel &k) { return k.nests.front().boundary.has_value(); });
     kernels = kernels.drop_front(section.size());
-    if (kernels.empty())
-      emitResults(entry);
     emitLaunches(entry, section);
   }
   entry.finish();

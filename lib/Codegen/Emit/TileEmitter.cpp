@@ -248,10 +248,12 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
               emitSteps(nest, loops.drop_front(), with(i * count + step), sums);
         return sums;
       };
-      SymInt inner = countPoints(loops.drop_front());
-      return sumsFloats(nest) && inner.estimate() >= kTermsPerRun
-                 ? addPartialSum(values, emitInner)
-                 : emitInner(values);
+      // Short loops can make a long run together, unless the inner ones get a
+      // sum of their own. Windows of up to 8 x 8 are spared its registers.
+      bool isLong =
+          loops.size() > 1 && countPoints(loops).estimate() > 2 * kTermsPerRun;
+      return sumsFloats(nest) && isLong ? addPartialSum(values, emitInner)
+                                        : emitInner(values);
     };
   };
   SymInt whole = extent.floorDiv(unroll);

@@ -70,7 +70,9 @@ void elideCopies(Program &program) {
     if (!isLocal(from, nest) || countWriters(from) < 2)
       continue;
     Nest *first = users[from].front();
-    ArrayRef<Nest *> others = ArrayRef(users[to]).drop_back();
+    // Those that follow an argument's update are on other paths to a return.
+    ArrayRef<Nest *> others = ArrayRef(users[to]).take_until(
+        [&](Nest *user) { return user == &nest; });
     // A loop overwrites its variable, so nothing may need the original later.
     bool isLastUse = users[from].back() == &nest;
     if (to->home == Home::Result || (to->home == Home::Variable && isLastUse) ||

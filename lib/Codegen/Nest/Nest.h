@@ -70,6 +70,8 @@ struct Boundary {
   Expr condition = nullptr;
   /// Sizes that are not polynomials of earlier ones, and their values.
   SmallVector<std::pair<SymInt, Expr>, 0> sizes = {};
+  /// What the call returns, if this section is the last on its path.
+  SmallVector<Buffer *, 0> results = {};
 };
 
 /// for each point of `loops`, in any order:
@@ -166,7 +168,7 @@ struct Kernel {
 
 struct Program {
   std::deque<Buffer> buffers;
-  SmallVector<Buffer *> arguments, results;
+  SmallVector<Buffer *> arguments;
   /// The arguments' shapes as passed, with a symbol for each dynamic size.
   SmallVector<Indices> argumentShapes;
   /// The value of each `Home::Constant` buffer, by position.

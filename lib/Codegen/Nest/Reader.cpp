@@ -20,6 +20,14 @@ void Reader::startSection(Location loc, Boundary boundary) {
   header->boundary = std::move(boundary);
 }
 
+void Reader::addResult(Buffer *buffer) {
+  SmallVectorImpl<Buffer *> &results = header->boundary->results;
+  buffer->home = Buffer::Home::Result;
+  buffer->position = results.size();
+  buffer->makeRowMajor();
+  results.push_back(buffer);
+}
+
 void Reader::inRegion(function_ref<void()> read) {
   llvm::SaveAndRestore outerScalars(scalars);
   llvm::SaveAndRestore outerShapes(shapes);

@@ -50,6 +50,8 @@ public:
   void startSection(Location loc, Boundary boundary = {});
   /// Makes a check of sizes, before the current section allocates anything.
   void require(const Check &check) { header->checks.push_back(check); }
+  /// Has the current section allocate the call's next result.
+  void addResult(Buffer *buffer);
   /// Runs `read`, and forgets the sizes that it named: they are not computed on
   /// the paths that avoid its region.
   void inRegion(function_ref<void()> read);

@@ -244,18 +244,17 @@ void Tracer::trace(cf::AssertOp op) {
     reader.require(check);
 }
 
-void Tracer::trace(func::ReturnOp op) {
-  auto function = op->getParentOfType<func::FuncOp>();
+void Tracer::traceReturn(Operation *terminator) {
+  auto function = terminator->getParentOfType<func::FuncOp>();
   std::list<Nest> updates;
-  for (auto [position, value] : llvm::enumerate(op.getOperands())) {
-    Buffer *result = reader.duplicate(value);
+  for (auto [position, value] : llvm::enumerate(terminator->getOperands())) {
     auto updated =
         function.getResultAttrOfType<IntegerAttr>(position, "linstock.updates");
+    if (updated && value == function.getArgument(updated.getInt()))
+      continue;
+    Buffer *result = reader.duplicate(value);
     if (!updated) {
-      result->home = Buffer::Home::Result;
-      result->position = program.results.size();
-      result->makeRowMajor();
-      program.results.push_back(result);
+      reader.addResult(result);
       continue;
     }
     // Arguments are written last, when nothing needs their old values.
@@ -268,12 +267,26 @@ void Tracer::trace(func::ReturnOp op) {
   program.nests.splice(program.nests.end(), updates);
 }
 
+/// A branch that ends the function returns from each of its arms. They then
+/// write results and update arguments in place, with no variable between.
+void Tracer::traceToReturn(Block &block) {
+  scf::IfOp branch = sinkIntoLastBranch(block);
+  Operation *last = branch ? branch : block.getTerminator();
+  for (Operation &op : llvm::make_early_inc_range(
+           llvm::make_range(block.begin(), last->getIterator())))
+    if (!reader.hasFailed())
+      traceOp(&op);
+  if (reader.hasFailed())
+    return;
+  if (branch)
+    return traceArms(branch, [&](Block &arm) { traceToReturn(arm); });
+  traceReturn(last);
+}
+
 LogicalResult Tracer::run(func::FuncOp function) {
   reader.startSection(function.getLoc());
   traceArguments(function);
-  traceBlock(function.front());
-  if (!reader.hasFailed())
-    trace(cast<func::ReturnOp>(function.front().getTerminator()));
+  traceToReturn(function.front());
   program.nests.remove_if([](const Nest &n) { return n.points() == 0; });
   return failure(reader.hasFailed());
 }

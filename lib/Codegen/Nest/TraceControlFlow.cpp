@@ -5,6 +5,7 @@
 
 #include "Codegen/Nest/Tracer.h"
 
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::linstock::codegen {
@@ -81,22 +82,62 @@ void Tracer::read(ArrayRef<Variable> variables, ValueRange values) {
 // Regions
 //===----------------------------------------------------------------------===//
 
-void Tracer::trace(scf::IfOp op) {
-  SmallVector<Variable> results = declare(op.getNumResults());
-  auto traceBranch = [&](Region &branch) {
-    for (Block &block : branch)
-      reader.inRegion([&] {
-        traceBlock(block);
-        write(results, block.getTerminator()->getOperands());
-      });
+void Tracer::traceArms(scf::IfOp op, function_ref<void(Block &)> traceArm) {
+  auto traceRegion = [&](Region &arm) {
+    for (Block &block : arm)
+      reader.inRegion([&] { traceArm(block); });
   };
   reader.startSection(op.getLoc(), {If, reader.scalar(op.getCondition())});
-  traceBranch(op.getThenRegion());
+  traceRegion(op.getThenRegion());
   reader.startSection(op.getLoc(), {Else});
-  traceBranch(op.getElseRegion());
+  traceRegion(op.getElseRegion());
   reader.startSection(op.getLoc(), {End});
+}
+
+void Tracer::trace(scf::IfOp op) {
+  SmallVector<Variable> results = declare(op.getNumResults());
+  traceArms(op, [&](Block &arm) {
+    traceBlock(arm);
+    write(results, arm.getTerminator()->getOperands());
+  });
   if (!reader.hasFailed())
     read(results, op.getResults());
+}
+
+scf::IfOp Tracer::sinkIntoLastBranch(Block &block) {
+  auto computesNothing = [](Operation *op) {
+    return Reader::isView(op) || isa<tensor::DimOp, arith::ConstantIndexOp>(op);
+  };
+  Operation *end = block.getTerminator(), *last = end->getPrevNode();
+  while (last && computesNothing(last))
+    last = last->getPrevNode();
+  auto branch = dyn_cast_or_null<scf::IfOp>(last);
+  if (!branch || !branch.elseBlock())
+    return nullptr;
+
+  IRRewriter rewriter(branch);
+  auto whole = scf::IfOp::create(
+      rewriter, branch.getLoc(), end->getOperandTypes(), branch.getCondition(),
+      /*addThenBlock=*/false, /*addElseBlock=*/false);
+  for (auto [from, to] :
+       llvm::zip_equal(branch->getRegions(), whole->getRegions())) {
+    to.takeBody(from);
+    Operation *yield = to.front().getTerminator();
+    IRMapping mapping;
+    mapping.map(branch.getResults(), yield->getOperands());
+    rewriter.setInsertionPoint(yield);
+    for (Operation *op = branch->getNextNode(); op != end;
+         op = op->getNextNode())
+      rewriter.clone(*op, mapping);
+    yield->setOperands(
+        llvm::map_to_vector(end->getOperands(), [&](Value value) {
+          return mapping.lookupOrDefault(value);
+        }));
+  }
+  end->setOperands(whole.getResults());
+  while (end->getPrevNode() != whole)
+    end->getPrevNode()->erase();
+  return whole;
 }
 
 /// Each region writes the variables that the other reads, so neither writes

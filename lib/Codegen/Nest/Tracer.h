@@ -30,7 +30,9 @@ private:
   void trace(tensor::InsertOp op);
   void trace(tensor::InsertSliceOp op);
   void trace(cf::AssertOp op);
-  void trace(func::ReturnOp op);
+  /// Traces a block whose terminator gives the function's results.
+  void traceToReturn(Block &block);
+  void traceReturn(Operation *terminator);
 
   Check checkOf(cf::AssertOp op, bool everyStep = false);
   Buffer *define(Value tensor);
@@ -38,6 +40,10 @@ private:
   // In TraceControlFlow.cpp.
   void trace(scf::ForOp op);
   void trace(scf::IfOp op);
+  void traceArms(scf::IfOp op, function_ref<void(Block &)> traceArm);
+  /// If only views follow the last branch of `block`, moves them into its arms,
+  /// and returns a branch that gives all that the block does.
+  static scf::IfOp sinkIntoLastBranch(Block &block);
   void trace(scf::WhileOp op);
   void traceInsertions(ArrayRef<scf::ForOp> loops);
 

@@ -36,8 +36,10 @@ DType resultType(ArrayRef<Tensor> operands) {
   for (const Tensor &operand : operands) {
     DType &tier = tiers[operand.isNumber ? 2 : operand.rank() == 0 ? 1 : 0];
     DType dtype = operand.dtype;
-    if (operand.isNumber && getCategory(dtype) >= Category::Floating)
-      dtype = isComplex(dtype) ? DType::Complex64 : DType::Float32;
+    if (operand.isNumber && getCategory(dtype) >= Category::Floating) {
+      DType real = operand.emitter->getDefaultDType();
+      dtype = isComplex(dtype) ? promoteTypes(real, DType::Complex64) : real;
+    }
     tier = promoteTypes(tier, dtype);
   }
   auto *highest = std::ranges::max_element(tiers, {}, getCategory);

@@ -23,10 +23,6 @@ private:
 
 /// `torch.result_type`.
 DType resultType(ArrayRef<Tensor> operands);
-/// What a real function of `dtype` gives.
-inline DType getFloatingType(DType dtype) {
-  return isFloating(dtype) ? dtype : DType::Float32;
-}
 inline void requireFloating(DType dtype) {
   if (!isFloating(dtype))
     refuse("it needs a floating-point dtype");

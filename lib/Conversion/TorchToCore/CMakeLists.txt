@@ -68,4 +68,5 @@ linstock_sources(
   Rules/Special.cpp
   Rules/Strided.cpp
   Rules/Upsample.cpp
+  Rules/Variance.cpp
 )

@@ -92,6 +92,7 @@ public:
   bool keepsDims() { return isSet("keepdim"); }
   /// The operand "dtype", if it is given.
   DType dtypeOr(DType fallback);
+  DType dtypeOrDefault() { return dtypeOr(emitter().getDefaultDType()); }
 
   Emitter &emitter();
   /// The ops that read its results.

@@ -29,8 +29,9 @@ Emitter::Scope::~Scope() {
   });
 }
 
-Emitter::Emitter(Location loc)
-    : prologue(loc, loc.getContext()), body(loc, loc.getContext()) {
+Emitter::Emitter(Location loc, DType defaultDType)
+    : defaultDType(defaultDType), prologue(loc, loc.getContext()),
+      body(loc, loc.getContext()) {
   prologue.setInsertionPointToEnd(&blocks.emplaceBlock());
   body.setInsertionPointToEnd(&blocks.emplaceBlock());
 }

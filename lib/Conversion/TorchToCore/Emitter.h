@@ -38,7 +38,7 @@ struct Failure : Refusal {
 /// checks go where they are first needed.
 class Emitter {
 public:
-  explicit Emitter(Location loc);
+  Emitter(Location loc, DType defaultDType);
 
   /// While it lives, ops go at the end of a block of a branch or a loop.
   class Scope {
@@ -56,6 +56,13 @@ public:
   MLIRContext *getContext() const { return body.getContext(); }
   Location getLoc() const { return body.getLoc(); }
   void setLoc(Location loc);
+
+  /// What `torch.get_default_dtype()` was when the program was captured.
+  DType getDefaultDType() const { return defaultDType; }
+  /// What a real function of `dtype` gives.
+  DType getFloatingType(DType dtype) const {
+    return isFloating(dtype) ? dtype : defaultDType;
+  }
 
   template <typename Op, typename... Args>
   Op create(Args &&...args) {
@@ -110,6 +117,7 @@ private:
   /// Builds as early as `operands` allow.
   ImplicitLocOpBuilder &builderFor(ValueRange operands);
 
+  DType defaultDType;
   Region blocks;
   ImplicitLocOpBuilder prologue, body;
   std::map<SymInt, Value, SymInt::Order> indices;

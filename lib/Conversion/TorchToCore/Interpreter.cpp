@@ -16,6 +16,14 @@ namespace mlir::linstock::torch {
 constexpr StringLiteral replaceTheOp =
     "write it with other operators, or run this part of the model in PyTorch";
 
+std::optional<DType> getDefaultDType(func::FuncOp function) {
+  if (!function->hasAttr(defaultDTypeAttrName))
+    return DType::Float32;
+  auto stated = function->getAttrOfType<TypeAttr>(defaultDTypeAttrName);
+  auto dtype = dtypeFromType(stated ? stated.getValue() : nullptr);
+  return dtype && isFloating(*dtype) ? dtype : std::nullopt;
+}
+
 DType getSupportedDType(Type type) {
   auto tensor = dyn_cast<ValueTensorType>(type);
   if (!tensor || !tensor.getRanked() || !tensor.getDtype())
@@ -106,7 +114,8 @@ void Interpreter::define(Value value, Datum datum) {
                                      getTorchType(*tensor).getShape())))
       refuse(llvm::formatv("it gives {0}, but the program says {1}",
                            getTorchType(*tensor), stated),
-             "check that type, and that the default dtype is float32");
+             "check that type, and compile under the default dtype and the "
+             "autocast of the export");
     Shape shape = tensor->shape;
     for (auto [size, known] : llvm::zip(shape, stated.getShape()))
       size = ShapedType::isStatic(known) ? known : size;
@@ -319,6 +328,9 @@ LogicalResult Interpreter::run() {
   try {
     if (!function.getBody().hasOneBlock())
       refuse("the function has branches");
+    if (!getDefaultDType(function))
+      refuse(defaultDTypeAttrName + " must be a floating-point type",
+             "use f16, bf16, f32 or f64");
     defineArguments();
     runRegion(function.getBody(), {});
     if (legalOps)

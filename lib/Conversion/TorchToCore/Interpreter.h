@@ -16,6 +16,11 @@ constexpr StringLiteral reportABug =
 constexpr StringLiteral supportedDTypes =
     "use bool, uint8, a signed integer, float16, bfloat16, float32 or float64";
 
+/// On a function that was captured under another default dtype than float32.
+constexpr StringLiteral defaultDTypeAttrName = "linstock.default_dtype";
+/// Empty if the attribute is not a floating-point type of PyTorch's.
+std::optional<DType> getDefaultDType(func::FuncOp function);
+
 /// Runs each op's rule over a function, in program order.
 ///
 /// That edits the function, as decompositions replace ops, and builds its
@@ -42,7 +47,9 @@ private:
   friend class Refiner;
 
   Interpreter(func::FuncOp function, const llvm::StringSet<> *legalOps)
-      : function(function), legalOps(legalOps), emitter(function.getLoc()) {}
+      : function(function), legalOps(legalOps),
+        emitter(function.getLoc(),
+                getDefaultDType(function).value_or(DType::Float32)) {}
 
   LogicalResult run();
   void defineArguments();

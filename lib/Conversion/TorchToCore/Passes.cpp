@@ -67,8 +67,10 @@ struct TorchToCore : RulePass<TorchToCore> {
 
   LogicalResult apply(func::FuncOp function) override {
     recordDTypes(function);
-    return failure(failed(torch::Interpreter::lower(function)) ||
-                   failed(torch::bindSeed(function)));
+    if (failed(torch::Interpreter::lower(function)))
+      return failure();
+    function->removeAttr(torch::defaultDTypeAttrName);
+    return torch::bindSeed(function);
   }
 
   /// Builtin tensors don't tell uint8 from int8, so the signature must.

@@ -27,7 +27,7 @@ const Registry &Registry::get() {
                      addShapeRules,          addSignalRules,
                      addSingularValueRules,  addSortRules,
                      addSpecialRules,        addStridedRules,
-                     addUpsampleRules})
+                     addUpsampleRules,       addVarianceRules})
       add(rules);
     rules.addComposites();
     return rules;

@@ -94,6 +94,7 @@ void addSortRules(Registry &rules);
 void addSpecialRules(Registry &rules);
 void addStridedRules(Registry &rules);
 void addUpsampleRules(Registry &rules);
+void addVarianceRules(Registry &rules);
 
 } // namespace mlir::linstock::torch
 

@@ -66,4 +66,19 @@ Argument Rewrite::product(ArrayRef<Argument> factors) {
   return result;
 }
 
+std::pair<Value, Argument> Rewrite::sumAndCount(Value tensor, const Dims &dims,
+                                                bool keepDims) {
+  Arguments sizes = sizesOf(tensor), counts;
+  for (int64_t dim : dims)
+    counts.push_back(sizes[dim]);
+  return {call("sum.dim_IntList",
+               {tensor, Arguments(dims.begin(), dims.end()), keepDims}),
+          product(counts)};
+}
+
+Value Rewrite::average(Value tensor, const Dims &dims, bool keepDims) {
+  auto [sum, count] = sumAndCount(tensor, dims, keepDims);
+  return call("div.Scalar", {sum, count});
+}
+
 } // namespace mlir::linstock::torch

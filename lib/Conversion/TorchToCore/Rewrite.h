@@ -41,6 +41,10 @@ public:
   Arguments sizesOf(Value tensor);
   /// The product of some integers.
   Argument product(ArrayRef<Argument> factors);
+  /// The sum of a tensor over `dims`, and how many terms it has.
+  std::pair<Value, Argument> sumAndCount(Value tensor, const Dims &dims,
+                                         bool keepDims);
+  Value average(Value tensor, const Dims &dims, bool keepDims);
 
 private:
   void notifyOperationInserted(Operation *made,

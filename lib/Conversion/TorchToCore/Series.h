@@ -35,13 +35,13 @@ inline Tensor sumOver(int64_t count, ArrayRef<Tensor> operands,
 inline auto inFloat64(Tensor (*function)(const Tensor &)) {
   return [=](Call &op) {
     return convert(function(convert(op.self(), DType::Float64)),
-                   getFloatingType(op.self().dtype));
+                   op.emitter().getFloatingType(op.self().dtype));
   };
 }
 inline auto inFloat64(Tensor (*function)(const Tensor &, const Tensor &)) {
   return [=](Call &op) {
     Tensor a = op.self(), b = op["other"].tensor();
-    DType dtype = getFloatingType(resultType({a, b}));
+    DType dtype = op.emitter().getFloatingType(resultType({a, b}));
     auto read = [&](const Tensor &x) {
       return convert(convert(x, dtype), DType::Float64);
     };

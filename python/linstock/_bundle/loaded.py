@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import os
@@ -16,6 +17,8 @@ from numpy.typing import NDArray
 
 from linstock import _runtime
 from linstock._bundle import structure
+from linstock._callable import NativeCallable, as_compiled, by_position
+from linstock._forks import StateLock
 from linstock._overlap import refuse_overlap
 from linstock._profile import PROFILED_CALLS, Profile, measure_limits, summarize
 
@@ -45,7 +48,7 @@ def load(folder: str | os.PathLike[str], *, threads: int | None = None) -> Bundl
     return Bundle(_runtime.Bundle(folder, threads), threads)
 
 
-class Bundle:
+class Bundle(NativeCallable):
     """Native code, called like the model that it came from. Made by `linstock.load`."""
 
     def __init__(self, native: _runtime.Bundle, threads: int) -> None:
@@ -54,12 +57,17 @@ class Bundle:
         self._signature, self._python = self._manifest["signature"], self._manifest["python"]
         self._inputs = [spec for spec in self._signature["arguments"] if spec["role"] != "buffer"]
         self._draws = bool(self._inputs) and self._inputs[-1]["role"] == "seed"
+        self._names = [spec["name"] for spec in self._inputs]
+        # The runtime locks too, but a fork that waited there would hold the GIL.
+        has_state = len(self._inputs) < len(self._signature["arguments"])
+        self._state_lock = StateLock() if has_state else contextlib.nullcontext()
 
     def __repr__(self) -> str:
-        names = ", ".join(spec["name"] for spec in self._inputs)
-        return f"<linstock bundle ({names}) for {self._manifest['target']['name']}>"
+        return (
+            f"<linstock bundle ({', '.join(self._names)}) for {self._manifest['target']['name']}>"
+        )
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         outputs = self._run_flat(self._flatten(args, kwargs))
         if self._python is None:
             return outputs[0] if len(outputs) == 1 else tuple(outputs)
@@ -73,7 +81,8 @@ class Bundle:
         # An IR function is pure: it returns the new values of what the model would write.
         is_pure = self._python is None
         inputs = self._prepare(values, copies_written=is_pure)
-        made = zip(self._native.run(inputs), self._signature["results"], strict=True)
+        with self._state_lock:
+            made = zip(self._native.run(inputs), self._signature["results"], strict=True)
         results = [_view(data, shape, spec) for (data, shape), spec in made]
         for value, written, spec in zip(values, inputs, self._inputs, strict=False):
             if spec["is_written"] and is_pure:
@@ -85,9 +94,9 @@ class Bundle:
 
     def _profile(self, values: Sequence[Any]) -> Profile:
         inputs = self._prepare(values, copies_written=True)
-        calls = [
-            list(starmap(_Timing, self._native.profile(inputs))) for _ in range(PROFILED_CALLS)
-        ]
+        with self._state_lock:
+            timings = [self._native.profile(inputs) for _ in range(PROFILED_CALLS)]
+        calls = [list(starmap(_Timing, call)) for call in timings]
         sites = [_Site(**site) for site in self._signature["sites"]]
         kernels = summarize(calls, sites, measure_limits(self._threads))
         return Profile(kernels, self._manifest["weight_bytes"], self._native.arena_bytes)
@@ -95,18 +104,27 @@ class Bundle:
     def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         if self._python is not None:
             positional, keywords = self._python["arguments"]["items"]
+            if len(args) != (count := len(positional["items"])):
+                # The first release recorded only the names of the tensors.
+                spellings = self._python.get(
+                    "parameters", [structure.leading_names(positional, self._names)]
+                )
+                args, kwargs = as_compiled(spellings, count, (args, kwargs))
             return [
                 *structure.flatten(positional, args, "args"),
                 *structure.flatten(keywords, kwargs, "kwargs"),
             ]
+        args, kwargs = by_position(self._names, (args, kwargs))
         if kwargs:
-            raise TypeError(f"expected no keywords, got {', '.join(kwargs)}")
+            expected = ", ".join(self._names)
+            raise TypeError(
+                f"expected the inputs ({expected}), got the keywords {', '.join(kwargs)}"
+            )
         return list(args)
 
     def _prepare(self, values: Sequence[Any], copies_written: bool) -> list[Input]:
         if not len(self._inputs) - self._draws <= len(values) <= len(self._inputs):
-            names = ", ".join(spec["name"] for spec in self._inputs)
-            raise TypeError(f"expected the inputs ({names}), got {len(values)}")
+            raise TypeError(f"expected the inputs ({', '.join(self._names)}), got {len(values)}")
         inputs = []
         for value, spec in zip(values, self._inputs, strict=False):
             array, dtype = _as_array(value, spec["name"])
@@ -118,7 +136,7 @@ class Bundle:
             inputs.append((dense.copy() if is_written and copies_written else dense, dtype))
         for position, spec in enumerate(self._inputs):
             if spec["is_written"] and not copies_written:
-                refuse_overlap(values, position, [other["name"] for other in self._inputs])
+                refuse_overlap(values, position, self._names)
         # As for an executable, `torch.manual_seed` then makes a call repeatable.
         if self._draws and len(inputs) < len(self._inputs) and (torch := sys.modules.get("torch")):
             dtype = getattr(torch, self._inputs[-1]["dtype"])

@@ -1,7 +1,9 @@
 """How a model's Python arguments and results are nested, as JSON that needs no class of theirs.
 
 A node has a "kind". A "tensor" and a "scalar" are leaves. A "constant" has its "repr". A "tuple"
-and a "list" have "items", and a "dict" and a "namedtuple" have "keys" too.
+and a "list" have "items", and a "dict" and a "namedtuple" have "keys" too. An "object" is of any
+other class that PyTorch can take apart, such as a cache: it has "items", and the "context" that
+PyTorch keeps beside them.
 """
 
 from __future__ import annotations
@@ -9,7 +11,10 @@ from __future__ import annotations
 import ast
 import collections
 import functools
-from collections.abc import Iterator, Mapping
+import itertools
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
@@ -40,10 +45,23 @@ def describe(spec: TreeSpec, leaves: Iterator[Leaf]) -> Node:
         owner: Any = context if isinstance(context, type) else spec.type
         return {"kind": "namedtuple", "keys": list(owner.__match_args__), "items": items}
     # A dataclass gives the names of its fields, and then of those that are None.
-    keys = context[0] if context and isinstance(context[0], list) else context
-    if not isinstance(keys, list) or [type(k) in (str, int) for k in keys] != [True] * len(items):
-        raise ValueError(f"a bundle can't hold a {spec.type.__name__}: use tuples or dictionaries")
-    return {"kind": "dict", "keys": keys, "items": items}
+    is_nested = isinstance(context, list | tuple) and context and isinstance(context[0], list)
+    keys = context[0] if is_nested else context
+    if isinstance(keys, list) and [type(k) in (str, int) for k in keys] == [True] * len(items):
+        return {"kind": "dict", "keys": keys, "items": items}
+    if spec.type is dict:
+        raise ValueError("a bundle can't hold a dict whose keys are not strings or integers")
+    return {"kind": "object", "context": _spell(context), "items": items}
+
+
+def _spell(context: Any) -> str:
+    return json.dumps(context, skipkeys=True, default=lambda value: type(value).__name__)
+
+
+def leading_names(positional: Node, names: Sequence[str]) -> Sequence[str]:
+    """Of the arguments, as far as each is one tensor."""
+    leaves = itertools.takewhile(lambda n: n["kind"] in ("tensor", "scalar"), positional["items"])
+    return names[: len(list(leaves))]
 
 
 def _describe_leaf(leaf: Leaf) -> Node:
@@ -71,11 +89,23 @@ def flatten(node: Node, value: Any, name: str) -> Iterator[Any]:
             raise TypeError(f"{name}: expected the keys {node['keys']}, got {list(given)}")
         for key, item in zip(node["keys"], node["items"], strict=True):
             yield from flatten(item, given[key], f"{name}[{key!r}]")
+    elif kind == "object" and not isinstance(value, tuple | list):
+        yield from flatten(node, _take_apart(node, value, name), name)
     elif not isinstance(value, tuple | list) or len(value) != len(node["items"]):
         raise TypeError(f"{name}: expected {len(node['items'])} items")
     else:
         for position, item in enumerate(node["items"]):
             yield from flatten(item, value[position], f"{name}[{position}]")
+
+
+def _take_apart(node: Node, value: Any, name: str) -> list[Any]:
+    pytree = sys.modules.get("torch.utils._pytree")
+    if not pytree or type(value) not in pytree.SUPPORTED_NODES:
+        raise TypeError(f"{name}: expected a tuple of {len(node['items'])} items")
+    items, context = pytree.SUPPORTED_NODES[type(value)].flatten_fn(value)
+    if _spell(context) != node["context"]:
+        raise TypeError(f"{name}: this {type(value).__name__} is not set up as its example was")
+    return list(items)
 
 
 def unflatten(node: Node, tensors: Iterator[Any]) -> Any:
@@ -92,7 +122,7 @@ def unflatten(node: Node, tensors: Iterator[Any]) -> Any:
             return Fields(zip(node["keys"], items, strict=True))
         case "namedtuple":
             return _named_tuple(*node["keys"])(*items)
-    return tuple(items) if node["kind"] == "tuple" else items
+    return items if node["kind"] == "list" else tuple(items)
 
 
 @functools.cache

@@ -8,6 +8,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import shutil
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +19,8 @@ FORMAT_VERSION = 1
 _PAGE_BYTES = 4096
 _RUNTIME = Path(__file__).with_name("runtime")
 _PARTIAL = ".linstock-partial"
+_LIBRARY = re.compile(r"model-[0-9a-f]{8}\.so")
+_WEIGHTS = re.compile(r"weights-[0-9a-f]{8}\.safetensors")
 
 
 def write_bundle(
@@ -30,6 +33,7 @@ def write_bundle(
         "library_crc32": zlib.crc32(library),
         **fields,
     }
+    # Loading checks the weights against their name.
     checksum = zlib.crc32(_encode(manifest))
     for data in tensors.values():
         checksum = zlib.crc32(data, checksum)
@@ -37,10 +41,10 @@ def write_bundle(
     text = _encode(manifest)
 
     files: dict[str, Sequence[bytes]] = {
-        # First, as it marks the folder as a bundle's.
-        "linstock.h": [(_RUNTIME / "linstock.h").read_bytes()],
+        # First, as they mark the folder as a bundle's.
         manifest["weights"]: [_header(tensors, zlib.crc32(text)), *tensors.values()],
         manifest["library"]: [library],
+        "linstock.h": [(_RUNTIME / "linstock.h").read_bytes()],
         **{
             f"runtime/{source.name}": [source.read_bytes()]
             for source in sorted(_RUNTIME.iterdir())
@@ -54,6 +58,12 @@ def write_bundle(
         _replace_all(folder, files, directory)
         for name in earlier - files.keys():
             (folder / name).unlink(missing_ok=True)
+
+
+def bundle_files(folder: Path) -> list[Path]:
+    """Those that a save wrote there."""
+    names = {"manifest.json", "linstock.h", *(_listed_in_manifest(folder) or ())}
+    return [*(folder / name for name in names), *folder.glob("runtime/*")]
 
 
 def _encode(manifest: Mapping[str, Any]) -> bytes:
@@ -75,14 +85,40 @@ def _header(tensors: Mapping[str, bytes], manifest_crc32: int) -> bytes:
 def _claim(folder: Path) -> set[str]:
     """The library and weights of the bundle that is there. Refuses a folder of other files."""
     present = {path.name for path in folder.iterdir()}
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        manifest = json.loads((folder / "manifest.json").read_bytes())
-        if manifest["format_version"]:
-            return {manifest["library"], manifest["weights"]} & present
-    # A first save that was killed leaves its mark, and a damaged bundle still has its header.
-    if present and not present & {_PARTIAL, "linstock.h"}:
+    earlier = _listed_in_manifest(folder)
+    # A damaged bundle, and a first save that was killed, are known by their weights.
+    is_ours = earlier is not None and (earlier or any(_holds_weights(folder / n) for n in present))
+    leads_elsewhere = any((folder / name).is_symlink() for name in ("runtime", _PARTIAL))
+    if leads_elsewhere or (present - {_PARTIAL} and not is_ours):
         raise FileExistsError(f"{str(folder)!r} has other files: save to a new or empty folder")
-    return set()
+    return (earlier or set()) & present
+
+
+def _listed_in_manifest(folder: Path) -> set[str] | None:
+    """Nothing if the manifest is missing or damaged, and None if it is not a bundle's."""
+    path = folder / "manifest.json"
+    text = path.read_bytes() if path.exists() else b""
+    try:
+        manifest = json.loads(text)
+        library, weights = manifest["library"], manifest["weights"]
+        is_ours = (
+            "library_crc32" in manifest
+            and _LIBRARY.fullmatch(library)
+            and _WEIGHTS.fullmatch(weights)
+        )
+    except (KeyError, TypeError):
+        return None
+    except ValueError:
+        start = b'{\n "format_version": '
+        return set() if text[: len(start)] == start[: len(text)] else None
+    return {library, weights} if is_ours else None
+
+
+def _holds_weights(path: Path) -> bool:
+    if not _WEIGHTS.fullmatch(path.name) or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'"manifest_crc32"' in file.read(_PAGE_BYTES)
 
 
 @contextlib.contextmanager

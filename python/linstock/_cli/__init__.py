@@ -57,6 +57,13 @@ def _make_parser() -> argparse.ArgumentParser:
             "inputs", type=Path, nargs="*", metavar="INPUT.npy", help=f"in order{inputs}"
         )
         command.add_argument("--threads", type=int, help="default: every CPU")
+    for command in (compiling, running, timing):
+        command.add_argument(
+            "--winograd",
+            action=argparse.BooleanOptionalAction,
+            default=True,
+            help="use Winograd's algorithm for the 3x3 convolutions where it is faster",
+        )
     running.add_argument(
         "-o", dest="output", type=Path, metavar="OUT.npz", help="default: print the results"
     )

@@ -6,7 +6,6 @@ import statistics
 import sys
 import tempfile
 import time
-import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,8 @@ from numpy.typing import NDArray
 
 import linstock
 from linstock._bundle.loaded import Bundle
+from linstock._bundle.writer import bundle_files
+from linstock._files import load_exported, suffix_of
 from linstock._profile import Profile
 
 _BENCH_SECONDS = 1.0
@@ -29,46 +30,53 @@ def _progress(step: str) -> Iterator[None]:
     print(f"{step}: {time.perf_counter() - start:.1f} s", file=sys.stderr)
 
 
-def _is_exported(path: Path) -> bool:
-    """`torch.save` writes archives too."""
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        return any(name.endswith(".json") for name in archive.namelist())
-
-
 def _read_model(path: Path) -> Any:
     """An exported program, or a module."""
     path.open("rb").close()
-    if path.suffix in (".mlir", ".mlirbc"):
+    if suffix_of(path) in (".mlir", ".mlirbc"):
         return linstock.Module._load(path)
-    if path.suffix != ".pt2" or not _is_exported(path):
+    if suffix_of(path) != ".pt2":
         raise ValueError(f"{str(path)!r} is not a .pt2 from torch.export.save, or an MLIR file")
     with _progress("Loading"):
-        import torch
-
-        return torch.export.load(path)
+        return load_exported(path)
 
 
-def compile_model(model: Path, emit: str, target: str, output: Path) -> None:
+def _refuse_overwriting(output: Path | None, inputs: Sequence[Path]) -> None:
+    """By any name, and within a bundle too."""
+    if output is None or not output.is_file():
+        return
+    for path in inputs:
+        files = bundle_files(path) if path.is_dir() else [path]
+        if any(file.exists() and output.samefile(file) for file in files):
+            raise ValueError(f"the output {str(output)!r} is an input: choose another name")
+
+
+def compile_model(model: Path, emit: str, target: str, winograd: bool, output: Path) -> None:
+    from linstock import _native
+
+    _refuse_overwriting(output, [model])
+    _native.identify_target(target)  # This refuses an unknown one, which IR would not notice.
     source = _read_model(model)
     with _progress("Compiling"):
-        if emit == "bundle":
-            linstock.compile(source, target=target).save(output)
-        elif emit in ("llvm", "asm"):
-            output.write_text(linstock.compile(source, target=target).ir(emit), encoding="utf-8")
+        if emit in ("bundle", "llvm", "asm"):
+            executable = linstock.compile(source, target=target, winograd=winograd)
+            if emit == "bundle":
+                executable.save(output)
+            else:
+                output.write_text(executable.ir(emit), encoding="utf-8")
         else:
             is_ir = isinstance(source, linstock.Module)
             module = source if is_ir else linstock.fx.export_and_import(source)
             (module if emit == "raw" else module._lowered(emit)).save(output)
 
 
-def _as_bundle(model: Path, threads: int | None) -> Bundle:
+def _as_bundle(model: Path, threads: int | None, winograd: bool) -> Bundle:
     if model.is_dir():
+        if not winograd:
+            raise ValueError("a bundle is already compiled: pass --no-winograd to linstock compile")
         return linstock.load(model, threads=threads)
-    # What is mapped outlives its folder.
-    with tempfile.TemporaryDirectory() as folder:
-        compile_model(model, "bundle", "cpu", Path(folder))
+    with tempfile.TemporaryDirectory(prefix="linstock-") as folder:
+        compile_model(model, "bundle", "cpu", winograd, Path(folder))
         return linstock.load(folder, threads=threads)
 
 
@@ -78,7 +86,7 @@ def _read_inputs(paths: Sequence[Path]) -> list[NDArray[Any]]:
         with path.open("rb") as file:
             try:
                 arrays.append(np.lib.format.read_array(file))
-            except (ValueError, EOFError) as error:
+            except Exception as error:  # NumPy parses the header as Python, and may raise anything.
                 raise ValueError(f"{str(path)!r} is not a whole .npy file: {error}") from None
     return arrays
 
@@ -92,10 +100,11 @@ def _make_up_input(spec: dict[str, Any]) -> NDArray[Any]:
 
 
 def run_model(
-    model: Path, inputs: Sequence[Path], threads: int | None, output: Path | None
+    model: Path, inputs: Sequence[Path], threads: int | None, winograd: bool, output: Path | None
 ) -> None:
-    bundle = _as_bundle(model, threads)
-    results = bundle._run_flat(_read_inputs(inputs))
+    _refuse_overwriting(output, [model, *inputs])
+    arrays = _read_inputs(inputs)
+    results = _as_bundle(model, threads, winograd)._run_flat(arrays)
     named: dict[str, Any] = {f"result{i}": array for i, array in enumerate(results)}
     if output is None:
         for name, array in named.items():
@@ -106,9 +115,15 @@ def run_model(
 
 
 def time_model(
-    model: Path, inputs: Sequence[Path], threads: int | None, profile: bool, trace: Path | None
+    model: Path,
+    inputs: Sequence[Path],
+    threads: int | None,
+    winograd: bool,
+    profile: bool,
+    trace: Path | None,
 ) -> None:
-    bundle = _as_bundle(model, threads)
+    _refuse_overwriting(trace, [model, *inputs])
+    bundle = _as_bundle(model, threads, winograd)
     arrays = _read_inputs(inputs) or list(map(_make_up_input, bundle._inputs))
     bundle._run_flat(arrays)
     times: list[float] = []

@@ -21,18 +21,27 @@ def report() -> None:
             found = f"missing: pip install {f'linstock[{extra}]' if extra else package}"
         print(f"{package:<14}{found}")
     print()
+    found_wrong = {}
     for target in (*_TARGETS, *_HEXAGON_TARGETS):
-        print(f"{target:<14}{_try(target)}")
+        try:
+            print(f"{target:<14}{_try(target)}")
+        except (ImportError, CompileError, RuntimeError) as error:
+            found_wrong[target] = error
+            print(f"{target:<14}can't be built: {error}")
+    if "cpu" in found_wrong:
+        raise RuntimeError(f"nothing can be compiled for this machine: {found_wrong['cpu']}")
 
 
 def _try(target: str) -> str:
-    try:
-        from linstock import _native
+    from linstock import _native
 
-        program = _native.Program.build(_native.Module.parse(_PROBE, {}), target)
-        program.object() if program.is_hexagon else program.library()
-    except (ImportError, CompileError) as error:
-        return f"can't be built: {error}"
+    program = _native.Program.build(_native.Module.parse(_PROBE, {}), target)
+    if program.is_hexagon:
+        program.object()
+    else:
+        library = program.library()
+        if program.runs_on_host:
+            program.load(library, 1)
     if program.runs_on_host:
         return "builds, and runs here"
     if not program.is_hexagon:

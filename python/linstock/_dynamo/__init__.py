@@ -11,7 +11,7 @@ from torch.fx import GraphModule
 from linstock._dynamo.compiled_graph import CompiledGraph
 from linstock._dynamo.decompositions import decomposition_table
 
-_DEFAULTS = {"freeze": False, "strict": False}
+_DEFAULTS = {"freeze": False, "strict": False, "winograd": True}
 
 
 def backend(
@@ -33,7 +33,7 @@ def backend(
 
     def compile_graph(module: GraphModule, _: Sequence[Any], freeze: bool = False) -> CompiledGraph:
         freezable = _unwritten_inputs(module) if freeze else []
-        return CompiledGraph(module, freezable, settings["strict"])
+        return CompiledGraph(module, freezable, settings["strict"], settings["winograd"])
 
     compiler = aot_autograd(
         fw_compiler=compile_graph,

@@ -11,12 +11,17 @@ from torch.fx import GraphModule, Node
 
 from linstock._dynamo.partition import find_refusals, stitch
 from linstock._errors import CompileError
+from linstock._importer.environment import exclusive
+from linstock._module import saving_reproducers
 
 
 class CompiledGraph:
-    def __init__(self, module: GraphModule, freezable: Sequence[int], strict: bool) -> None:
+    def __init__(
+        self, module: GraphModule, freezable: Sequence[int], strict: bool, winograd: bool
+    ) -> None:
         """Parameters that arrive at the positions `freezable` are compiled in as constants."""
         self._module, self._freezable, self._strict = module, freezable, strict
+        self._winograd = winograd
         self._versions: dict[tuple[int, ...], Callable[..., Any]] = {}
         # Asks for the arguments as one list. Wrappers copy only an instance's attributes.
         self._boxed_call = True
@@ -26,7 +31,8 @@ class CompiledGraph:
         frozen = {i: args[i] for i in self._freezable if isinstance(args[i], torch.nn.Parameter)}
         key = tuple(id(frozen.get(i)) for i in self._freezable)
         if key not in self._versions:
-            self._versions[key] = self._compile(frozen)
+            with exclusive, saving_reproducers(self._strict):
+                self._versions[key] = self._compile(frozen)
             for parameter in frozen.values():
                 weakref.finalize(parameter, self._versions.pop, key, None)
         return self._versions[key](*args)
@@ -41,13 +47,13 @@ class CompiledGraph:
                 constants[node] = value
 
         try:
-            return stitch(self._module, constants, refused=set())
+            return stitch(self._module, constants, set(), self._winograd)
         except CompileError:
             if self._strict:
                 raise
         refusals = find_refusals(graph, constants)
         try:
-            stitched = stitch(self._module, constants, refused=refusals.keys())
+            stitched = stitch(self._module, constants, refusals.keys(), self._winograd)
         except CompileError as error:
             _warn(f"Linstock leaves a whole graph to PyTorch:\n{error}")
             return self._module.forward

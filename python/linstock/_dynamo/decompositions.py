@@ -4,8 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from linstock import _native
-from linstock._importer.export import default_table, op_name
+from linstock._importer.decomposition import default_table, op_name
+
+_CPU = torch._C.DispatchKey.CPU
 
 
 @functools.cache
@@ -14,7 +18,12 @@ def decomposition_table() -> dict[Any, Callable[..., Any]]:
     return {
         op: rule
         for op, rule in default_table().items()
-        if op_name(op) not in kept
-        # Autograd expands these itself.
-        and not op._can_decompose()
+        if op_name(op) not in kept and not _is_expanded_by_autograd(op)
     }
+
+
+def _is_expanded_by_autograd(op: Any) -> bool:
+    """It keeps a composite op whole if that has a kernel too, as `silu_backward` does."""
+    name = op.name()
+    has_kernel = torch._C._dispatch_has_kernel(name) and op.has_kernel_for_dispatch_key(_CPU)
+    return bool(op._can_decompose()) and not has_kernel

@@ -15,7 +15,7 @@ from torch.fx import Graph, GraphModule, Node
 
 from linstock._dynamo.segment import NativeSegment, Segment
 from linstock._errors import CompileError
-from linstock._importer.export import IGNORED_OPS, op_name
+from linstock._importer.decomposition import IGNORED_OPS, op_name
 from linstock._importer.graph import NUMBERS
 from linstock._importer.syntax import traced
 from linstock._importer.walks import reachable
@@ -36,10 +36,10 @@ def find_refusals(graph: Graph, constants: Constants) -> dict[Node, CompileError
 
 
 def stitch(
-    module: GraphModule, constants: Constants, refused: Container[Node]
+    module: GraphModule, constants: Constants, refused: Container[Node], winograd: bool
 ) -> Callable[..., Any]:
     """A function like `module`, in which native code does all but the `refused` ops."""
-    return _Stitcher(module, constants, refused).run()
+    return _Stitcher(module, constants, refused, winograd).run()
 
 
 def _calls(graph: Graph) -> list[Node]:
@@ -60,8 +60,11 @@ def _producer(node: Node) -> Node:
 
 
 class _Stitcher:
-    def __init__(self, module: GraphModule, constants: Constants, refused: Container[Node]) -> None:
+    def __init__(
+        self, module: GraphModule, constants: Constants, refused: Container[Node], winograd: bool
+    ) -> None:
         self._module, self._constants, self._refused = module, constants, refused
+        self._winograd = winograd
         self._outer = Graph()
         self._copies: dict[Node, Node] = {}
 
@@ -100,7 +103,7 @@ class _Stitcher:
 
         segment = Segment(sorted(members), results, self._constants)
         operands = tuple(map(self._in_pytorch, segment.operands))
-        call = self._outer.call_function(NativeSegment(segment).run, operands)
+        call = self._outer.call_function(NativeSegment(segment, self._winograd).run, operands)
         for position, node in enumerate(results):
             self._copies[node] = self._outer.call_function(operator.getitem, (call, position))
 

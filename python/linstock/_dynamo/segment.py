@@ -16,8 +16,8 @@ from torch.utils import _pytree as pytree
 
 from linstock._executable import Executable
 from linstock._importer import locations, strides, syntax
-from linstock._importer.constraints import UNBOUNDED, Constraints, expression
 from linstock._importer.graph import GraphTranslator, node_label
+from linstock._importer.guards import UNBOUNDED, Constraints, expression
 from linstock._importer.sizes import Sizes
 from linstock._importer.syntax import INT, traced
 from linstock._importer.writer import Value, Writer, types
@@ -95,15 +95,17 @@ class Segment:
             (value, [symbols.get(size, size) for size in map(expression, traced(node).shape)])
             for node, value in arguments.items()
         ]
-        sizes = Sizes(writer, Constraints(ranges, []), shapes)
+        sizes = Sizes(writer, Constraints(ranges), shapes)
         for expr, symbol in symbols.items():
             sizes.define(expr, sizes.compute(symbol))
         return sizes
 
 
 class NativeSegment:
-    def __init__(self, segment: Segment) -> None:
-        self._executable = Executable(segment.translate(), "cpu", torch.get_num_threads())
+    def __init__(self, segment: Segment, winograd: bool) -> None:
+        self._executable = Executable(
+            segment.translate(), "cpu", torch.get_num_threads(), winograd=winograd
+        )
         self._tensor_count = len(segment.tensors)
         self._symbols = list(segment.symbols)
         self._dims = [dim for _, dim in segment.symbols.values()]

@@ -1,14 +1,24 @@
 """Turns a PyTorch program into a module of the torch dialect."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import torch
+from torch.export import ExportedProgram
 
-from linstock._importer.export import DecompositionTable, Source, capture
+from linstock._errors import CompileError
+from linstock._importer import environment, export, variants
+from linstock._importer.decomposition import DecompositionTable, decompose
+from linstock._importer.example import Example
+from linstock._importer.legal import kept_whole
 from linstock._importer.program import ImportedProgram, Leaf, translate
+from linstock._importer.variants import Capture
 
 __all__ = ["DecompositionTable", "ImportedProgram", "Leaf", "Source", "import_program"]
+
+Source: TypeAlias = torch.nn.Module | Callable[..., Any] | ExportedProgram
 
 
 def import_program(
@@ -20,13 +30,82 @@ def import_program(
     legal_ops: Sequence[str] = (),
     decomposition_table: DecompositionTable | None = None,
     func_name: str = "main",
+    returns_numbers: bool = False,
+    avoids_branches: bool = False,
 ) -> ImportedProgram:
-    """Exports `source` if need be, and imports it. Its weights are borrowed, not copied."""
+    """Exports `source` if need be, and imports it. Its weights are borrowed, not copied.
+
+    With `returns_numbers`, the function has a result even for a number that is always the same.
+    With `avoids_branches`, a size of 0 that would need a graph of its own is ruled out instead.
+    """
     # Iterating over a tensor would make an argument of each row.
     args = (args,) if isinstance(args, torch.Tensor) else tuple(args)
     if not hasattr(decomposition_table or {}, "items"):
         raise TypeError("decomposition_table must map each operator to a function")
-    program, constraints, layouts = capture(
-        source, args, dict(kwargs or {}), dynamic_shapes, legal_ops, decomposition_table
+    if not callable(source) and not isinstance(source, ExportedProgram):
+        raise TypeError(f"expected a module, a function or an ExportedProgram, not {source!r}")
+
+    decomposer = functools.partial(
+        decompose, legal_ops, decomposition_table or {}, dynamic_shapes is not None
     )
-    return translate(program, constraints, layouts, func_name)
+    with environment.exclusive, kept_whole(legal_ops):
+        try:
+            if isinstance(source, ExportedProgram):
+                parameters = _parameters_of_program(source)
+                _refuse_unused(source, parameters, kwargs or {}, dynamic_shapes)
+                capture = variants.of_program(export.from_program(source, decomposer))
+            else:
+                example = Example.of(source, args, dict(kwargs or {}), dynamic_shapes)
+                parameters = _parameters_of_model(example.signature)
+                capture = variants.of_model(example, decomposer, _objection, avoids_branches)
+        except export.ExportError as error:
+            raise CompileError(*error.args) from error.__cause__
+        return translate(capture, func_name, parameters, returns_numbers)
+
+
+def _objection(capture: Capture) -> str | None:
+    """A variant that can't be compiled must not spoil a program that can."""
+    alone = Capture(capture.general, capture.constraints)
+    why = _refusal(capture)
+    return why if why and not _refusal(alone) else None
+
+
+def _refusal(capture: Capture) -> str | None:
+    try:
+        translate(capture, "main", [], False).module._native.run("torch-backend-to-core-pipeline")
+    except CompileError as error:
+        return str(error).partition("\n")[0]
+    return None
+
+
+def _parameters_of_model(signature: inspect.Signature) -> list[str | None]:
+    """The name of each that may be passed by position. One that must be has none."""
+    return [
+        name if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else None
+        for name, parameter in signature.parameters.items()
+        if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
+    ]
+
+
+def _parameters_of_program(program: ExportedProgram) -> list[str | None]:
+    """It does not record where in the signature its keywords came."""
+    signature = program.module_call_graph[0].signature
+    names = signature.forward_arg_names if signature else None
+    return list(names or ())[: program.call_spec.in_spec.child(0).num_children]
+
+
+def _refuse_unused(
+    program: ExportedProgram,
+    parameters: Sequence[str | None],
+    kwargs: Mapping[str, Any],
+    dynamic_shapes: Any,
+) -> None:
+    """It needs no example, but its own arguments may be given again."""
+    if dynamic_shapes is not None:
+        raise TypeError(
+            "an ExportedProgram's sizes are already settled: pass dynamic_shapes to "
+            "torch.export.export, or compile the model itself"
+        )
+    known = {*parameters, *program.call_spec.in_spec.child(1).context}
+    if unknown := [name for name in kwargs if name not in known]:
+        raise TypeError(f"{unknown[0]!r} is not an option, or an argument of the ExportedProgram")

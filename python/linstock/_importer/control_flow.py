@@ -9,7 +9,7 @@ import torch
 from torch.fx import Node
 
 from linstock._importer import syntax
-from linstock._importer.constraints import UNBOUNDED
+from linstock._importer.guards import UNBOUNDED
 from linstock._importer.syntax import BOOL, INT, traced
 from linstock._importer.writer import Value
 

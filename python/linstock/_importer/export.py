@@ -1,170 +1,175 @@
-"""Gets a functional graph from PyTorch, with as few ops decomposed as can be."""
+"""Gets one functional graph from PyTorch."""
 
-import contextlib
-import copy
-import functools
+import dataclasses
 import inspect
+import re
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeAlias
 
 import torch
-from torch._ops import HigherOrderOperator, OpOverload
-from torch.export import ExportedProgram
-from torch.fx.experimental import _config as shape_config
+from torch.export import Dim, ExportedProgram
+from torch.export.graph_signature import OutputKind
 from torch.utils import _pytree as pytree
 
-from linstock import _native
-from linstock._importer import attention, locations, strides
-from linstock._importer.constraints import Constraints, Example, find_constraints, input_symbols
-from linstock._importer.shape_fixes import corrected_shapes
+from linstock._errors import CompileError
+from linstock._importer import environment, locations, seed, strides
+from linstock._importer.equivalence import Numbering
+from linstock._importer.example import Example
+from linstock._importer.guards import input_symbols
+from linstock._importer.stand_in import PREFIX, LaterCall, StandIn
+from linstock._importer.walks import all_nodes
 
-Source: TypeAlias = torch.nn.Module | Callable[..., Any] | ExportedProgram
-DecompositionTable: TypeAlias = Mapping[Any, Callable[..., Any]]
+Decomposer: TypeAlias = Callable[[ExportedProgram], ExportedProgram]
 
-# What export has already checked.
-IGNORED_OPS = frozenset({"aten._assert_tensor_metadata", "aten.sym_constrain_range_for_size"})
-
-# PyTorch's default table keeps these whole, but it can decompose them.
-_ALSO_DECOMPOSED = (
-    "_batch_norm_no_update",
-    "_batch_norm_with_update_functional",
-    "_native_batch_norm_legit",
-    "_native_batch_norm_legit_functional",
-    "addmv",
-    "batch_norm_backward",
-    "dist",
-    "elu",
-    "linalg_vector_norm",  # Only PyTorch 2.13 keeps this one.
-    "narrow_copy",
-    "permute_copy",
-    "rrelu_with_noise_backward",
-    "tril_indices",
-    "triu_indices",
-    "unbind_copy",
-    "view_copy",
+# The paragraphs of export's errors that say what to change.
+_SUGGESTION = re.compile(
+    r"^(Suggested fixes:|To fix the error|You can add either).*?(?=\n\n(?!\s|\()|\Z)", re.M | re.S
 )
 
 
-def op_name(op: object) -> str:
-    """An operator's name in the torch dialect, without `torch.`."""
-    return str(op).removesuffix(".default")
+@dataclasses.dataclass(frozen=True)
+class Trace:
+    program: ExportedProgram
+    layouts: dict[str, strides.Layout]
+    """The layouts of the inputs, where it is valid only for those."""
+    prefix: str = ""
+    """What export has put before the model's own names for its weights."""
 
 
-def capture(
-    source: Source,
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-    dynamic_shapes: Any,
-    legal_ops: Sequence[str],
-    decomposition_table: DecompositionTable | None,
-) -> tuple[ExportedProgram, Constraints, dict[str, strides.Layout]]:
-    """Returns the graph, and the sizes and the inputs' layouts for which it is valid."""
-    if not callable(source) and not isinstance(source, ExportedProgram):
-        raise TypeError(f"expected a module, a function or an ExportedProgram, not {source!r}")
+class ExportError(CompileError):
+    """`torch.export.export` itself raised. Callers of the API get a plain `CompileError`."""
 
-    example = None
-    with _tracing(size_oblivious=dynamic_shapes is not None):
-        if isinstance(source, ExportedProgram):
-            exported = source
-        else:
-            model = (
-                source if isinstance(source, torch.nn.Module) else _as_module(source, args, kwargs)
-            )
-            args, kwargs = _separated((args, kwargs))
-            exported = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
-            example = Example(model, args, kwargs, dynamic_shapes)
-        symbols = input_symbols(exported)
-        program = _decompose(exported, legal_ops, decomposition_table or {})
-    if input_symbols(program) != symbols and not (example and _may_be_fixed(dynamic_shapes)):
+
+def from_program(exported: ExportedProgram, decompose: Decomposer) -> Trace:
+    with environment.tracing(size_oblivious=False):
+        return _finish(exported, decompose, may_fix_sizes=False)
+
+
+def from_example(example: Example, decompose: Decomposer, is_retrace: bool = False) -> Trace:
+    """Tries the settings that give the most general graph first, and export's defaults last.
+
+    A retrace is at sizes that the user did not choose, so it is quiet, and quick to give up.
+    """
+    errors: list[CompileError] = []
+    for is_oblivious in (True, False) if example.dynamic_shapes is not None else (False,):
+        # Without gradients, a model may update its parameters. With them, it may differentiate.
+        for needs_gradients in (False, True):
+            if needs_gradients and is_oblivious and not _asks_for_gradients(errors[-1]):
+                continue
+            quiet = warnings.catch_warnings(action="ignore")
+            with (
+                environment.tracing(is_oblivious, needs_gradients, is_retrace and example.is_empty),
+                quiet if is_retrace else nullcontext(),
+            ):
+                try:
+                    return _trace(example, decompose)
+                except CompileError as error:
+                    if is_retrace and is_the_programs_own(error) and not _asks_for_gradients(error):
+                        raise
+                    errors.append(error)
+    # Where export got further than with its defaults, what stopped it there says more.
+    raise next((error for error in errors if not isinstance(error, ExportError)), errors[-1])
+
+
+def is_the_programs_own(error: CompileError) -> bool:
+    """Whether eager would raise too, as far as the type of export's error tells."""
+    module = type(error.__cause__).__module__
+    return isinstance(error, ExportError) and not module.startswith(
+        ("torch._", "torch.fx", "sympy")
+    )
+
+
+def _asks_for_gradients(error: CompileError) -> bool:
+    return "require grad" in str(error.__cause__)
+
+
+def _trace(example: Example, decompose: Decomposer) -> Trace:
+    stand_in = example.stand_in()
+    exported = _export(stand_in, example)
+    trace = _finish(exported, decompose, _leaves_sizes_open(example.dynamic_shapes))
+    if stand_in.findings.changed:
+        _refuse_hidden_state(example, trace.program, decompose, stand_in.findings.changed)
+    if stand_in.findings.changes_arguments:
+        locations.warn(
+            _definition(example.model),
+            "the program puts a tensor in one of its arguments, and a compiled call does not",
+            "if the caller needs that tensor, return it, or write it in place with copy_",
+        )
+    return dataclasses.replace(trace, prefix=PREFIX)
+
+
+def _export(stand_in: StandIn, example: Example) -> ExportedProgram:
+    try:
+        return torch.export.export(
+            stand_in, example.args, example.kwargs, dynamic_shapes=example.dynamic_shapes
+        )
+    except Exception as error:
+        suggestion = _SUGGESTION.search(str(error))
+        advice = "change the program until torch.export.export accepts it; its error is the cause"
+        refusal = _explain("torch.export failed", error, suggestion[0] if suggestion else advice)
+        raise ExportError(*refusal.args) from error
+
+
+def _finish(exported: ExportedProgram, decompose: Decomposer, may_fix_sizes: bool) -> Trace:
+    symbols = input_symbols(exported)
+    strides.refuse_writes_through_windows(exported)
+    try:
+        program = decompose(exported)
+    except Exception as error:
+        advice = "keep state in buffers that don't overlap, or run this part of it in PyTorch"
+        raise _explain("PyTorch exported it, but failed to decompose it", error, advice) from error
+    if input_symbols(program) != symbols and not may_fix_sizes:
         why = "decomposing it fixed a dynamic size at the example's value"
         advice = "give an example whose dynamic sizes are 2 or more, or make that size static"
         raise locations.refusal([], "the program", why, advice)
-    strides.refuse_writes_through_windows(exported)
-    return program, find_constraints(program, example), strides.required_layouts(exported)
+    return Trace(program, strides.required_layouts(exported))
 
 
-def _may_be_fixed(dynamic_shapes: Any) -> bool:
+def _explain(what: str, error: Exception, advice: str) -> CompileError:
+    summary = str(error).strip().partition("\n\n")[0].removesuffix(advice).strip()
+    why = f"{what} with {type(error).__name__}: {summary}"
+    return locations.refusal(frames_of(error), "the program", why, advice)
+
+
+def frames_of(error: BaseException) -> list[locations.Frame]:
+    stack = traceback.extract_tb(error.__traceback__)
+    return locations.user_frames(locations.Frame(f.filename, f.lineno or 0) for f in stack)
+
+
+def _leaves_sizes_open(dynamic_shapes: Any) -> bool:
     """Whether it leaves to tracing which sizes stay dynamic."""
-    optional = (None, torch.export.Dim.AUTO, torch.export.Dim.STATIC)
-    return all(dim in optional for dim in pytree.tree_leaves(dynamic_shapes))
+    return all(dim in (None, Dim.AUTO, Dim.STATIC) for dim in pytree.tree_leaves(dynamic_shapes))
 
 
-@contextlib.contextmanager
-def _tracing(size_oblivious: bool) -> Iterator[None]:
-    """Sets PyTorch up to trace, and turns its failures into `CompileError`."""
-    # Oblivious tracing keeps a size of 1 dynamic, and records where 1 would be treated differently.
-    oblivious = shape_config.patch(backed_size_oblivious=size_oblivious)  # type: ignore[attr-defined]
+def _refuse_hidden_state(
+    example: Example, first: ExportedProgram, decompose: Decomposer, changed: Any
+) -> None:
+    """Passes a model whose later calls compute the same, as with a cache or a log."""
+    kinds = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
+    written = [
+        str(spec.target) for spec in first.graph_signature.output_specs if spec.kind in kinds
+    ]
+    stand_in, numbering = LaterCall(example.model, example.signature, written), Numbering()
+    frames, cause = _definition(example.model), None
     try:
-        with torch.no_grad(), oblivious, locations.whole_call_stacks(), corrected_shapes():
-            yield
+        later = decompose(_export(stand_in, example))
+        # A number that is drawn once and then kept looks the same, but for how often it is drawn.
+        draws = [sum(map(seed.is_draw, all_nodes(p.graph_module))) for p in (first, later)]
+        results = [numbering.results(p, {}, with_checks=False) for p in (first, later)]
+        if results[0] == results[1] and draws[0] * LaterCall.CALLS == draws[1]:
+            return
     except Exception as error:
-        stack = traceback.extract_tb(error.__traceback__)
-        frames = locations.user_frames(
-            locations.Frame(frame.filename, frame.lineno or 0) for frame in stack
-        )
-        summary = str(error).strip().partition("\n\n")[0]
-        why = f"torch.export failed with {type(error).__name__}: {summary}"
-        advice = "change the program until torch.export.export accepts it; its error is the cause"
-        raise locations.refusal(frames, "the program", why, advice) from error
+        frames, cause = frames_of(error.__cause__ or error) or frames, error
+    why = f"it keeps state that export does not see, in {', '.join(sorted(changed)[:4])}"
+    advice = "keep it in a buffer of a fixed shape (register_buffer), or pass it in and return it"
+    raise locations.refusal(frames, "the program", why, advice) from cause
 
 
-def _separated(example: Any) -> Any:
-    """Gives each tensor its own storage. Export would take one that is passed twice for one."""
-    leaves, structure = pytree.tree_flatten(example)
-    seen, is_changed = set(), False
-    for position, leaf in enumerate(leaves):
-        if isinstance(leaf, torch.Tensor) and leaf.layout == torch.strided:
-            if (storage := leaf.untyped_storage()._cdata) in seen:
-                leaves[position], is_changed = copy.deepcopy(leaf.detach()), True
-            seen.add(storage)
-    return structure.unflatten(leaves) if is_changed else example
-
-
-def _as_module(
-    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> torch.nn.Module:
-    """A module with the function's signature, to which `dynamic_shapes` may refer."""
-    module = torch.nn.Module()
-    try:
-        inspect.signature(function)
-        module.forward = function
-    except ValueError:  # It is built in.
-        forward: Any = lambda *args, **kwargs: function(*args, **kwargs)  # noqa: E731
-        names = [*(f"arg{i}" for i in range(len(args))), *kwargs]
-        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        forward.__signature__ = inspect.Signature([inspect.Parameter(n, kind) for n in names])
-        module.forward = forward
-    if isinstance(owner := getattr(function, "__self__", None), torch.nn.Module):
-        module.owner = owner
-    return module
-
-
-@functools.cache
-def default_table() -> DecompositionTable:
-    """PyTorch's decompositions, including those of ops that have a rule."""
-    extra = [getattr(torch.ops.aten, name) for name in _ALSO_DECOMPOSED]
-    return {
-        **torch._decomp.get_decompositions(extra),
-        **torch.export.default_decompositions().materialize(),
-        **attention.DECOMPOSITIONS,
-    }
-
-
-def _decompose(
-    program: ExportedProgram, legal_ops: Sequence[str], requested: DecompositionTable
-) -> ExportedProgram:
-    kept = {*_native.ops_with_rules(), *IGNORED_OPS, *legal_ops}
-    ops = {node.target for node in program.graph.nodes}
-    # Decomposing traces the whole program again, which many programs can do without.
-    if not requested and not any(
-        isinstance(op, HigherOrderOperator)
-        or op in strides.STRIDED_OPS  # A saved program no longer shows which tensors are views.
-        or (isinstance(op, OpOverload) and (op._schema.is_mutable or op_name(op) not in kept))
-        for op in ops
-    ):
-        return program
-    table = {op: rule for op, rule in default_table().items() if op_name(op) not in kept}
-    table |= {op: rule for op, rule in requested.items() if op_name(op) not in legal_ops}
-    decomposed: ExportedProgram = program.run_decompositions(table)
-    return decomposed
+def _definition(model: Any) -> list[locations.Frame]:
+    code = getattr(inspect.unwrap(getattr(model, "forward", model)), "__code__", None)
+    return locations.user_frames(
+        [locations.Frame(code.co_filename, code.co_firstlineno)] if code else []
+    )

@@ -12,10 +12,11 @@ from torch.utils import _pytree as pytree
 
 from linstock import _native
 from linstock._importer import control_flow, scalars, strides, syntax
-from linstock._importer.constraints import expression
-from linstock._importer.export import IGNORED_OPS, op_name
+from linstock._importer.decomposition import IGNORED_OPS, op_name
+from linstock._importer.guards import expression
 from linstock._importer.sizes import Sizes
 from linstock._importer.syntax import traced
+from linstock._importer.walks import fetch
 from linstock._importer.writer import Value, Writer
 
 aten = torch.ops.aten
@@ -92,7 +93,7 @@ class GraphTranslator:
 
     def inline(self, attribute: Node, operands: Sequence[Value]) -> list[Value]:
         """Writes the graph that an attribute holds, and returns its results."""
-        module = _fetch(attribute)
+        module = fetch(attribute)
         assert isinstance(module, GraphModule)
         for node, operand in zip(module.graph.find_nodes(op="placeholder"), operands, strict=True):
             self._results[node] = [operand]
@@ -128,7 +129,7 @@ class GraphTranslator:
         if argument in self._weights:
             return self.writer.literal(*self._weights[argument])
         if argument.op == "get_attr":
-            return self.writer.literal(argument.name, _fetch(argument))
+            return self.writer.literal(argument.name, fetch(argument))
         return self.value(traced(argument))
 
     def number_as_tensor(self, number: Any, dtype: torch.dtype) -> Value:
@@ -184,10 +185,6 @@ def _is_asserted(number: Node) -> bool:
         or (isinstance(traced(user), NUMBERS) and _is_asserted(user))
         for user in number.users
     )
-
-
-def _fetch(attribute: Node) -> Any:
-    return operator.attrgetter(str(attribute.target))(attribute.graph.owning_module)
 
 
 def _overload_for_numbers(op: OpOverload, args: tuple[Any, ...]) -> OpOverload:

@@ -1,6 +1,7 @@
 """Translates an exported program: its signature here, and its nodes in `graph`."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import torch
@@ -10,16 +11,23 @@ from torch.fx import Node
 from torch.utils._pytree import TreeSpec
 
 from linstock._importer import syntax
-from linstock._importer.constraints import Constraints
 from linstock._importer.graph import GraphTranslator
+from linstock._importer.guards import expression, user_inputs
 from linstock._importer.seed import SEED_DECLARATION, draws
 from linstock._importer.sizes import Sizes
 from linstock._importer.strides import Layout
 from linstock._importer.syntax import BOOL, FLOAT, INT, role_attributes, traced
+from linstock._importer.variants import Capture, Variant
 from linstock._importer.writer import Value, Writer, declare_argument
 from linstock._module import Module
 
 _SCALAR_DTYPES = {BOOL: torch.bool, INT: torch.int64, FLOAT: torch.float64}
+_NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
+_ROLES = {
+    OutputKind.USER_INPUT_MUTATION: "input",
+    OutputKind.BUFFER_MUTATION: "buffer",
+    OutputKind.PARAMETER_MUTATION: "buffer",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,117 +51,228 @@ class ImportedProgram:
     input_spec: TreeSpec
     """The structure of `(args, kwargs)`."""
     inputs: list[Leaf]
+    parameters: Sequence[str | None]
+    """The model's names for the arguments that it takes by position."""
     output_spec: TreeSpec
     outputs: list[Leaf]
+    resized: list[int]
+    """The arguments that the program resizes. Their new values are results, after the outputs."""
     buffers: list[torch.Tensor]
     """Copies of the buffers that the program writes, which are its last arguments."""
 
 
 def translate(
-    program: ExportedProgram, constraints: Constraints, layouts: dict[str, Layout], name: str
+    capture: Capture, name: str, parameters: Sequence[str | None], returns_numbers: bool
 ) -> ImportedProgram:
-    return _Translator(program, layouts).run(constraints, name)
+    return _Translator(capture, returns_numbers).run(name, parameters)
+
+
+class _Graph:
+    """One of a program's graphs, taken apart."""
+
+    def __init__(self, program: ExportedProgram) -> None:
+        self.program = program
+        self.tensors = {**program.state_dict, **program.constants}
+        self.inputs = user_inputs(program)
+        self.weights: dict[Node, str] = {}
+        placeholders = program.graph.find_nodes(op="placeholder")
+        for node, spec in zip(placeholders, program.graph_signature.input_specs, strict=True):
+            if isinstance(spec.arg, ConstantArgument) or isinstance(traced(node), torch.SymInt):
+                continue
+            if not isinstance(traced(node), torch.Tensor):
+                raise syntax.UnsupportedError(f"{node.name!r} is not a tensor, int or constant")
+            if spec.kind != InputKind.USER_INPUT:
+                if spec.target is None:
+                    raise syntax.UnsupportedError("an operator has side effects")
+                self.weights[node] = spec.target
+
+        self.outputs: list[tuple[str, Any]] = []
+        self.updates: dict[tuple[str, str], Node] = {}
+        """The new value of each argument that it writes, by the argument's role and name."""
+        returned: Any = program.graph.output_node().args[0]
+        for result, spec in zip(returned, program.graph_signature.output_specs, strict=True):
+            if spec.kind in _ROLES:
+                self.updates[_ROLES[spec.kind], str(spec.target)] = result
+            elif spec.kind == OutputKind.USER_OUTPUT:
+                self.outputs.append((spec.arg.name, result))
+            else:
+                raise syntax.UnsupportedError(f"the program writes {spec.target!r}, not a buffer")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Result:
+    """One of the entry function's results, with what each graph gives for it."""
+
+    sources: list[Any]
+    examples: Sequence[torch.Tensor]
+    """What export knows of each."""
+    role: str
+    updates: int | None = None
+
+    @property
+    def type(self) -> str:
+        return syntax.common_type(self.examples)
+
+    def declare(self) -> str:
+        updates = "" if self.updates is None else f", linstock.updates = {self.updates}"
+        return f"{self.type} {{{role_attributes(self.examples[0].dtype, self.role)}{updates}}}"
 
 
 class _Translator:
-    def __init__(self, program: ExportedProgram, layouts: dict[str, Layout]) -> None:
-        self._program, self._layouts = program, layouts
+    def __init__(self, capture: Capture, returns_numbers: bool) -> None:
+        self._capture, self._returns_numbers = capture, returns_numbers
         self._writer = Writer()
         self._inputs: list[Leaf] = []
         self._outputs: list[Leaf] = []
+        self._resized: list[int] = []
         self._buffers: list[torch.Tensor] = []
-        self._weights: dict[Node, tuple[str, torch.Tensor]] = {}
-        self._arguments: dict[Node, Value] = {}
-        # Each argument's declaration, by the name that an update of it gives as its target.
-        self._declarations: dict[str, str] = {}
-
-    def run(self, constraints: Constraints, name: str) -> ImportedProgram:
+        # Each argument by its role and name, with what export knows of it.
+        self._arguments: dict[tuple[str, str], tuple[Value, Any]] = {}
+        self._declarations: list[str] = []
+        traces = [capture.general, *(variant.trace for variant in capture.variants)]
         with self._writer.at("the arguments"):
+            self._graphs = [_Graph(trace.program) for trace in traces]
             self._read_inputs()
-            examples = [(value, traced(node)) for node, value in self._arguments.items()]
+            self._read_buffers()
+            examples = self._arguments.values()
             shapes = [(value, x.shape) for value, x in examples if value.type != INT]
             integers = [(value, n) for value, n in examples if value.type == INT]
-            sizes = Sizes(self._writer, constraints, shapes, integers)
-        graph = GraphTranslator(self._writer, sizes, self._arguments, self._weights)
-        graph.translate_all(self._program.graph)
+            self._sizes = Sizes(self._writer, capture.constraints, shapes, integers)
         with self._writer.at("the results"):
-            results = self._write_return(graph)
+            self._results = [*self._plan_outputs(), *self._plan_updates()]
 
-        seed = [SEED_DECLARATION] if draws(self._program.graph_module) else []
-        arguments = ", ".join([*self._declarations.values(), *seed])
-        module = self._writer.finish(
-            f"@{syntax.quote(name)}({arguments}) -> ({', '.join(results)})"
-        )
-        in_spec, out_spec = self._program.call_spec
+    def run(self, name: str, parameters: Sequence[str | None]) -> ImportedProgram:
+        with self._writer.at("the results"):
+            if self._capture.variants:
+                self._write_weights()
+            self._writer.write_return(self._write_choice(list(self._capture.variants)))
+        is_random = any(draws(graph.program.graph_module) for graph in self._graphs)
+        arguments = ", ".join([*self._declarations, *[SEED_DECLARATION] * is_random])
+        results = ", ".join(result.declare() for result in self._results)
+        module = self._writer.finish(f"@{syntax.quote(name)}({arguments}) -> ({results})")
+        in_spec, out_spec = self._capture.general.program.call_spec
         return ImportedProgram(
-            module, in_spec, self._inputs, out_spec, self._outputs, self._buffers
+            module,
+            in_spec,
+            self._inputs,
+            parameters,
+            out_spec,
+            self._outputs,
+            self._resized,
+            self._buffers,
         )
 
     def _read_inputs(self) -> None:
-        signature = self._program.graph_signature
-        state = {**self._program.state_dict, **self._program.constants}
-        written = []
-        targets = {*signature.buffers_to_mutate.values(), *signature.parameters_to_mutate.values()}
-        placeholders = self._program.graph.find_nodes(op="placeholder")
-        for node, spec in zip(placeholders, signature.input_specs, strict=True):
+        general = self._capture.general
+        specs = general.program.graph_signature.input_specs
+        specs = [spec for spec in specs if spec.kind == InputKind.USER_INPUT]
+        for node, spec in zip(self._graphs[0].inputs, specs, strict=True):
             if isinstance(spec.arg, ConstantArgument):
                 self._inputs.append(Leaf("constant", node.name, spec.arg.value))
-            elif isinstance(traced(node), torch.SymInt):
-                self._inputs.append(Leaf("scalar", node.name))
-                self._add_argument(node, node.name, "input")
-            elif not isinstance(traced(node), torch.Tensor):
-                raise syntax.UnsupportedError(f"{node.name!r} is not a tensor, int or constant")
-            elif spec.kind == InputKind.USER_INPUT:
-                self._inputs.append(Leaf("tensor", node.name, layout=self._layouts.get(node.name)))
-                self._add_argument(node, node.name, "input")
-            elif spec.target is None:
-                raise syntax.UnsupportedError("an operator has side effects")
-            elif spec.target in targets:
-                written.append((node, spec.target))
-            else:
-                self._weights[node] = (spec.target, state[spec.target])
-        for node, target in written:
-            self._buffers.append(state[target].detach().clone())
-            self._add_argument(node, target, "buffer")
+                continue
+            kind: Any = "scalar" if isinstance(traced(node), torch.SymInt) else "tensor"
+            self._inputs.append(Leaf(kind, node.name, layout=general.layouts.get(node.name)))
+            self._add_argument(node, "input", node.name)
 
-    def _add_argument(self, node: Node, name: str, role: str) -> None:
+    def _read_buffers(self) -> None:
+        written = {key for graph in self._graphs for key in graph.updates}
+        for graph in self._graphs:
+            for node, target in graph.weights.items():
+                if ("buffer", target) in written - self._arguments.keys():
+                    self._buffers.append(graph.tensors[target].detach().clone())
+                    self._add_argument(node, "buffer", target)
+
+    def _add_argument(self, node: Node, role: str, name: str) -> None:
         example = traced(node)
         is_plain = node.name.isascii()
         value = Value(
             f"%{node.name if is_plain else len(self._arguments)}", syntax.type_of(example)
         )
         dtype = _SCALAR_DTYPES.get(value.type) or example.dtype
-        self._arguments[node] = value
-        self._declarations[f"{role} {name}"] = declare_argument(value, name, dtype, role)
+        self._arguments[role, name] = value, example
+        self._declarations.append(declare_argument(value, self._own_name(name), dtype, role))
 
-    def _write_return(self, graph: GraphTranslator) -> list[str]:
-        """Returns the declarations of the results: the outputs, and then the updates."""
-        outputs: list[tuple[Value, str]] = []
-        updates: list[tuple[Value, str]] = []
-        roles = {
-            OutputKind.USER_INPUT_MUTATION: "input",
-            OutputKind.BUFFER_MUTATION: "buffer",
-            OutputKind.PARAMETER_MUTATION: "buffer",
-        }
-        returned: Any = self._program.graph.output_node().args[0]
-        for result, spec in zip(returned, self._program.graph_signature.output_specs, strict=True):
-            value = traced(result)
-            if spec.kind in roles:
-                position = list(self._declarations).index(f"{roles[spec.kind]} {spec.target}")
-                role = role_attributes(value.dtype, "update")
-                updates.append((graph.value(result), f"{role}, linstock.updates = {position}"))
-            elif spec.kind != OutputKind.USER_OUTPUT:
-                raise syntax.UnsupportedError(f"the program writes {spec.target!r}, not a buffer")
-            elif isinstance(value, torch.Tensor):
-                self._outputs.append(Leaf("tensor", spec.arg.name))
-                outputs.append((graph.value(result), role_attributes(value.dtype, "output")))
-            elif isinstance(value, torch.SymBool | torch.SymInt | torch.SymFloat):
-                self._outputs.append(Leaf("scalar", spec.arg.name))
-                dtype = _SCALAR_DTYPES[syntax.type_of(value)]
-                tensor = graph.number_as_tensor(result, dtype)
-                outputs.append((tensor, role_attributes(dtype, "output")))
+    def _own_name(self, target: str) -> str:
+        """The model's name for a weight."""
+        return target.removeprefix(self._capture.general.prefix)
+
+    def _plan_outputs(self) -> list[_Result]:
+        results = []
+        for alternatives in zip(*(graph.outputs for graph in self._graphs), strict=True):
+            name, sources = alternatives[0][0], [source for _, source in alternatives]
+            values = list(map(traced, sources))
+            is_fixed = not hasattr(values[0], "node") and len(set(map(repr, values))) == 1
+            if isinstance(values[0], torch.Tensor):
+                self._outputs.append(Leaf("tensor", name))
+                results.append(_Result(sources, values, "output"))
+            elif isinstance(values[0], _NUMBERS) and (self._returns_numbers or not is_fixed):
+                self._outputs.append(Leaf("scalar", name))
+                like = torch.empty((), dtype=_SCALAR_DTYPES[syntax.type_of(values[0])])
+                results.append(_Result(sources, [like], "output"))
             else:
-                self._outputs.append(Leaf("constant", spec.arg.name, value))
+                self._outputs.append(Leaf("constant", name, values[0]))
+        return results
 
-        self._writer.write_return([value for value, _ in outputs + updates])
-        return [f"{value.type} {{{attributes}}}" for value, attributes in outputs + updates]
+    def _plan_updates(self) -> list[_Result]:
+        """A graph that does not write an argument gives it back as it is."""
+        resized, updates = [], []
+        for key in dict.fromkeys(key for graph in self._graphs for key in graph.updates):
+            (argument, example), position = self._arguments[key], list(self._arguments).index(key)
+            sources = [graph.updates.get(key, argument) for graph in self._graphs]
+            values = [example if source is argument else traced(source) for source in sources]
+            if list(map(expression, values[0].shape)) == list(map(expression, example.shape)):
+                updates.append(_Result(sources, [example], "update", position))
+            elif key[0] == "input":
+                self._resized.append(position)
+                resized.append(_Result(sources, values, "output"))
+            else:
+                raise syntax.UnsupportedError(f"the program resizes {self._own_name(key[1])!r}")
+        return resized + updates
+
+    def _write_weights(self) -> None:
+        """Ahead of the branches, which then share them."""
+        for graph in self._graphs:
+            for node, target in graph.weights.items():
+                if node.users and ("buffer", target) not in self._arguments:
+                    self._writer.literal(self._own_name(target), graph.tensors[target])
+
+    def _write_choice(self, variants: list[Variant]) -> Sequence[Value]:
+        if not variants:
+            return self._write_graph(0)
+        *others, variant = variants
+
+        def write_arm(applies: bool) -> Sequence[Value]:
+            if not applies:
+                return self._write_choice(others)
+            with self._sizes.renaming(variant.symbols):
+                return self._write_graph(len(variants))
+
+        types = [result.type for result in self._results]
+        return self._writer.branch(self._sizes.compute(variant.condition), types, write_arm)
+
+    def _write_graph(self, number: int) -> list[Value]:
+        graph, writer = self._graphs[number], self._writer
+        keys = {node: ("buffer", target) for node, target in graph.weights.items()}
+        keys |= {
+            node: ("input", general.name)
+            for node, general in zip(graph.inputs, self._graphs[0].inputs, strict=True)
+        }
+        arguments = {
+            node: writer.cast(self._arguments[key][0], syntax.type_of(traced(node)))
+            for node, key in keys.items()
+            if key in self._arguments
+        }
+        weights = {
+            node: (self._own_name(target), graph.tensors[target])
+            for node, target in graph.weights.items()
+            if node not in arguments
+        }
+        translator = GraphTranslator(writer, self._sizes, arguments, weights)
+        translator.translate_all(graph.program.graph)
+        with writer.at("the results"):
+            return [
+                translator.number_as_tensor(source, result.examples[0].dtype)
+                if isinstance(traced(source := result.sources[number]), _NUMBERS)
+                else writer.cast(translator.value(source), result.type)
+                for result in self._results
+            ]

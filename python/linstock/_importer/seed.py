@@ -18,10 +18,10 @@ _SWITCHES = ("train", "training", "dropout", "dropout_p")
 
 def draws(module: GraphModule) -> bool:
     """Whether the graph, or one nested in it, draws random numbers."""
-    return any(map(_draws, all_nodes(module)))
+    return any(map(is_draw, all_nodes(module)))
 
 
-def _draws(node: Node) -> bool:
+def is_draw(node: Node) -> bool:
     op = node.target
     if not isinstance(op, torch._ops.OpOverload):
         return False

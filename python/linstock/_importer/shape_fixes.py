@@ -1,4 +1,4 @@
-"""Corrections to the shapes that PyTorch infers while it traces."""
+"""Corrections to the shapes and dtypes that PyTorch infers while it traces."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 from torch._subclasses import fake_impls
+
+from linstock._importer import gradients
 
 
 def _masked_select(mode: Any, op: Any, x: torch.Tensor, mask: torch.Tensor) -> Any:
@@ -30,13 +32,21 @@ def _unique_consecutive(
 
 @contextlib.contextmanager
 def corrected_shapes() -> Iterator[None]:
-    table: dict[Any, Any] = fake_impls.op_implementations_dict
     fixes = {
         torch.ops.aten.masked_select.default: _masked_select,
         torch.ops.aten.unique_consecutive.default: _unique_consecutive,
     }
-    originals = {op: table[op] for op in fixes}
-    table.update(fixes)
+    with (
+        _replacing(fake_impls.op_implementations_dict, fixes),
+        _replacing(torch._decomp.decomposition_table, gradients.DECOMPOSITIONS),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def _replacing(table: dict[Any, Any], entries: dict[Any, Any]) -> Iterator[None]:
+    originals = {op: table[op] for op in entries}
+    table.update(entries)
     try:
         yield
     finally:

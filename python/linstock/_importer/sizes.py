@@ -1,14 +1,15 @@
 """Export's symbolic sizes, as ops of the torch dialect."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import sympy
 from torch.utils._sympy.functions import FloorDiv, Max
 
 from linstock._importer import scalars, syntax
-from linstock._importer.constraints import Constraints, expression
+from linstock._importer.guards import Constraints, neutral
 from linstock._importer.syntax import BOOL, FLOAT, INT
 from linstock._importer.writer import Value, Writer
 
@@ -61,30 +62,48 @@ class Sizes:
         self._known = writer.new_cache()
         self._dimensions: dict[sympy.Basic, tuple[Value, int]] = {}
         self._descriptions: dict[sympy.Basic, sympy.Symbol] = {}
+        self._renamed: Mapping[sympy.Symbol, sympy.Basic] = {}
         self._symbols = {
             symbol: writer.symbol(str(symbol), low, high)
             for symbol, (low, high) in constraints.ranges.items()
         }
         for value, shape in inputs:
-            self._bind(value, [expression(size) for size in shape])
+            self._bind(value, list(map(neutral, shape)))
         for value, integer in integers:
-            self._bind_integer(value, expression(integer))
-        for guard in constraints.guards:
-            self.require(guard)
+            self._bind_integer(value, neutral(integer))
+        for holds, stated in constraints.requirements:
+            self.require(holds, stated)
+
+    @contextlib.contextmanager
+    def renaming(self, symbols: Mapping[sympy.Symbol, sympy.Basic]) -> Iterator[None]:
+        """Within it, sizes are given in the symbols of another trace."""
+        self._renamed = symbols
+        try:
+            yield
+        finally:
+            self._renamed = {}
 
     def follows_from_inputs(self, size: sympy.Basic) -> bool:
-        return bool(size.free_symbols <= self._symbols.keys())
+        return bool(neutral(self._rename(size)).free_symbols <= self._symbols.keys())
 
     def define(self, size: sympy.Basic, value: Value) -> None:
         """Records a number that an operator gave."""
-        self._known.setdefault(size, value)
+        self._known.setdefault(self._rename(size), value)
 
-    def require(self, condition: sympy.Basic) -> None:
-        message = f"the program was exported for {condition.xreplace(self._descriptions)}"
+    def require(self, condition: sympy.Basic, stated: sympy.Basic | None = None) -> None:
+        stated = neutral(self._rename(condition if stated is None else stated))
+        message = f"the program was exported for {stated.xreplace(self._descriptions)}"
         holds = self.compute(condition)
         self._writer.emit(f"torch.runtime.assert {holds.name}, {syntax.quote(message)}")
 
     def compute(self, size: sympy.Basic) -> Value:
+        return self._compute(self._rename(size))
+
+    def _rename(self, size: sympy.Basic) -> sympy.Basic:
+        own = {symbol: self._renamed.get(neutral(symbol)) for symbol in size.free_symbols}
+        return size.xreplace({symbol: new for symbol, new in own.items() if new is not None})
+
+    def _compute(self, size: sympy.Basic) -> Value:
         if size not in self._known:
             self._known[size] = self._build(size)
         return self._known[size]
@@ -94,12 +113,12 @@ class Sizes:
             return self._writer.constant(bool(size))
         if size.is_Rational or size.is_Float:
             return self._writer.constant(int(size) if size.is_Integer else float(size))
-        if size in self._dimensions:
-            tensor, dim = self._dimensions[size]
+        if (stated := neutral(size)) in self._dimensions:
+            tensor, dim = self._dimensions[stated]
             operands = [tensor, self._writer.constant(dim)]
             return self._writer.call("aten.size.int", operands, [INT])[0]
-        if size in self._symbols:
-            return self._symbols[size]
+        if stated in self._symbols:
+            return self._symbols[stated]
 
         kind, arguments = type(size).__name__, size.args
         if kind == "ToFloat":
@@ -109,7 +128,7 @@ class Sizes:
         if kind in _FLOAT_OPERATORS and not size.is_integer:
             return self._fold(_FLOAT_OPERATORS[kind], FLOAT, list(map(self._as_float, arguments)))
         if (rounded := _as_integer_division(size)) is not None:
-            return self.compute(rounded)
+            return self._compute(rounded)
         if kind in _ROUNDINGS:
             return self._writer.call(_ROUNDINGS[kind], [self._as_float(arguments[0])], [INT])[0]
         if kind in ("Pow", "PowByNatural") and arguments[1].is_Integer and arguments[1] > 0:
@@ -117,15 +136,15 @@ class Sizes:
         if kind not in _OPERATORS or not all(
             a.is_integer or a.is_Boolean or a.is_Relational for a in arguments
         ):
-            described = size.xreplace(self._descriptions)
+            described = stated.xreplace(self._descriptions)
             raise syntax.UnsupportedError(f"{described} is not supported arithmetic on sizes")
-        return self._fold(*_OPERATORS[kind], list(map(self.compute, arguments)))
+        return self._fold(*_OPERATORS[kind], list(map(self._compute, arguments)))
 
     def _fold(self, name: str, result: str, operands: list[Value]) -> Value:
         return functools.reduce(lambda a, b: self._writer.call(name, [a, b], [result])[0], operands)
 
     def _as_float(self, number: sympy.Basic) -> Value:
-        return scalars.convert(self._writer, self.compute(number), FLOAT)
+        return scalars.convert(self._writer, self._compute(number), FLOAT)
 
     def _bind_integer(self, value: Value, stated: sympy.Basic) -> None:
         name = sympy.Symbol(value.name[1:], integer=True)

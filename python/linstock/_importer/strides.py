@@ -17,7 +17,7 @@ from torch.fx import Node
 from torch.utils._pytree import tree_leaves
 
 from linstock._importer import locations, syntax
-from linstock._importer.constraints import expression
+from linstock._importer.guards import expression
 from linstock._importer.syntax import INT, traced
 from linstock._importer.walks import all_nodes, reachable
 from linstock._importer.writer import Value

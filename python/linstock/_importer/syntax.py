@@ -4,9 +4,10 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
+import sympy
 import torch
 
-from linstock._importer.constraints import expression
+from linstock._importer.guards import expression
 
 
 class UnsupportedError(Exception):
@@ -69,6 +70,13 @@ def traced(argument: Any) -> Any:
 def tensor_type(shape: Sequence[Any], like: torch.Tensor) -> str:
     sizes = (str(size) if size.is_number else "?" for size in map(expression, shape))
     return f"!torch.vtensor<[{','.join(sizes)}],{element_type(like)}>"
+
+
+def common_type(tensors: Sequence[torch.Tensor]) -> str:
+    """The type of any one of them. They have one rank and one dtype."""
+    columns = zip(*(map(expression, tensor.shape) for tensor in tensors), strict=True)
+    sizes = [column[0] if len(set(column)) == 1 else sympy.Dummy() for column in columns]
+    return tensor_type(sizes, tensors[0])
 
 
 def type_of(value: Any) -> str:

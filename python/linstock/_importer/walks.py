@@ -1,8 +1,15 @@
 """Ways through FX graphs."""
 
+import operator
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from torch.fx import GraphModule, Node
+
+
+def fetch(attribute: Node) -> Any:
+    """What a `get_attr` node names."""
+    return operator.attrgetter(str(attribute.target))(attribute.graph.owning_module)
 
 
 def all_nodes(module: GraphModule) -> list[Node]:

@@ -34,6 +34,9 @@ class Writer:
 
     def finish(self, signature: str, preamble: Sequence[str] = ()) -> Module:
         """The module that holds `preamble` and the function."""
+        if (default := torch.get_default_dtype()) != torch.float32:
+            element = syntax.element_type(torch.empty(0, dtype=default))
+            signature += f" attributes {{linstock.default_dtype = {element}}}"
         text = "\n".join([*preamble, f"func.func {signature} {{", *self.lines, "} loc(unknown)"])
         return Module(_native.Module.parse(text, self.resources))
 
@@ -123,6 +126,13 @@ class Writer:
         """Calls an operator that the dialect has no op for."""
         callee = f"torch.operator {syntax.quote(f'torch.{name}')}({names(operands)})"
         return self.emit(f"{callee} : ({types(operands)}) -> ({', '.join(results)})", results)
+
+    def cast(self, value: Value, type_: str) -> Value:
+        """The same tensor, with more or less known of its sizes."""
+        if value.type == type_:
+            return value
+        op = f"torch.tensor_static_info_cast {value.name} : {value.type} to {type_}"
+        return self.emit(op, [type_])[0]
 
     def write_return(self, values: Sequence[Value]) -> None:
         self.emit(f"return {_typed(values)}")

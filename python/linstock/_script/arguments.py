@@ -7,7 +7,7 @@ import torch
 from torch.export import Dim
 
 from linstock._importer import syntax
-from linstock._importer.constraints import UNBOUNDED
+from linstock._importer.guards import UNBOUNDED
 from linstock._importer.writer import Value, declare_argument
 from linstock._script.writer import ScriptWriter, element_types, type_name
 
@@ -81,7 +81,7 @@ class Arguments:
             raise TypeError(f"expected a torch.export.Dim in dynamic_shapes, not {mark!r}")
         name = getattr(mark, "__name__", fallback)
         if name not in self._symbols:
-            low, high = max(mark.min or 1, 1), min(mark.max or UNBOUNDED, UNBOUNDED)
+            low, high = mark.min or 0, min(mark.max or UNBOUNDED, UNBOUNDED)
             self._symbols[name] = self._writer.symbol(name, low, high)
         return self._symbols[name]
 

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from linstock import _native
+from linstock._callable import by_position
 from linstock._caller import Caller
 from linstock._convention import Convention
 from linstock._xla.primitive import call
@@ -37,9 +38,10 @@ class XlaExecutable(Caller):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """With JAX's arrays it is a JAX function, to which `weights` may give other weights."""
-        replaces_weights = "weights" in kwargs and "weights" not in self._convention.keywords
-        if replaces_weights or any(isinstance(value, jax.Array) for value in args):
-            return self._call_from_jax(*args, **kwargs)
+        weights = None if "weights" in self._convention.keywords else kwargs.pop("weights", None)
+        if weights is not None or any(isinstance(x, jax.Array) for x in (*args, *kwargs.values())):
+            args, kwargs = by_position(self._names, (args, kwargs))
+            return self._call_from_jax(*args, **kwargs, weights=weights)
         return super().__call__(*args, **kwargs)
 
     def _call_from_jax(self, *args: Any, weights: Sequence[Any] | None = None) -> Any:

@@ -71,7 +71,6 @@ class Program:
             ]
             self.weights = _hoist_weights(entry)
             self._checks = _return_status(entry)
-            self._derivation = sizes.find_derivation(entry)
             _make_callee(entry)
             self._bytecode = mlir.module_to_bytecode(module)
         self.specialize = functools.lru_cache(maxsize=128)(self._specialize)
@@ -84,8 +83,7 @@ class Program:
     def _specialize(self, shapes: tuple[Shape, ...]) -> Specialization:
         with mlir.make_ir_context(), ir.Location.unknown():
             module = ir.Module.parse(self._bytecode)
-            if self._derivation:
-                sizes.settle(ir.SymbolTable(module.operation)[_CALLEE], self._derivation, shapes)
+            sizes.settle(ir.SymbolTable(module.operation)[_CALLEE], shapes)
             try:
                 refined = self._refine(module, shapes)
             except jax.errors.JaxRuntimeError as error:

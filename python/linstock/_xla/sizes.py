@@ -1,4 +1,8 @@
-"""Sizes that are rounded from floats, as in `int(n * 1.7)`. Refinement evaluates only integers."""
+"""What follows from the arguments' sizes, and that shape refinement can't work out.
+
+It evaluates only integers, so not `int(n * 1.7)`. And it refines both arms of a branch, although
+the arm that is not taken may be for other sizes.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,26 +16,58 @@ from jax.interpreters import mlir
 from linstock._xla.primitive import Specialization, call
 
 
-def find_derivation(entry: Any) -> list[int]:
-    """The places of the ops that make numbers from sizes alone, as far as the last rounding."""
-    numbers, places, end = set(), [], 0
-    for place, op in enumerate(entry.entry_block):
+def settle(entry: Any, shapes: Sequence[Sequence[int]]) -> None:
+    """Makes each rounded number a constant, and replaces each branch on sizes by one arm."""
+    while ops := _find_derivation(entry):
+        unknowns = [op.results[0] for op in ops if _is_unknown(op)]
+        for value, number in zip(unknowns, _evaluate(ops, unknowns, shapes), strict=True):
+            for branch in _branches_on(value):
+                _inline(branch, branch.regions[0 if number else 1].blocks[0])
+            if _rounds(value.owner.opview):
+                known = ir.IntegerAttr.get(value.type.element_type, number)
+                with ir.InsertionPoint(value.owner):
+                    constant = stablehlo.constant(ir.DenseElementsAttr.get_splat(value.type, known))
+                value.replace_all_uses_with(constant)
+
+
+def _find_derivation(entry: Any) -> list[Any]:
+    """The ops that make numbers from sizes alone, as far as the last that has to be worked out."""
+    numbers, ops, end = set(), [], 0
+    for op in entry.entry_block:
         if len(op.results) != 1 or len(op.regions) or op.results[0].type.rank:
             continue
         if _measures_argument(op) or all(operand in numbers for operand in op.operands):
             numbers.add(op.results[0])
-            places.append(place)
-            end = len(places) if _rounds(op) else end
-    return places[:end]
+            ops.append(op)
+            end = len(ops) if _is_unknown(op) else end
+    return ops[:end]
 
 
-def settle(entry: Any, derivation: Sequence[int], shapes: Sequence[Sequence[int]]) -> None:
-    """Has XLA run the derivation for these shapes, and makes each rounded number a constant."""
-    block = list(entry.entry_block)
-    ops = [block[place] for place in derivation]
-    rounded = [op.results[0] for op in ops if _rounds(op)]
+def _is_unknown(op: Any) -> bool:
+    is_used = any(True for _ in op.results[0].uses)
+    return (_rounds(op) and is_used) or bool(_branches_on(op.results[0]))
+
+
+def _branches_on(value: Any) -> list[Any]:
+    users = [use.owner for use in value.uses]
+    return [user for user in users if user.operation.name == "stablehlo.if"]
+
+
+def _inline(branch: Any, arm: Any) -> None:
+    *body, end = arm
+    for op in body:
+        op.move_before(branch)
+    for result, value in zip(branch.results, end.operands, strict=True):
+        result.replace_all_uses_with(value)
+    branch.erase()
+
+
+def _evaluate(
+    ops: Sequence[Any], wanted: Sequence[Any], shapes: Sequence[Sequence[int]]
+) -> list[int]:
+    """Has XLA run the ops for these shapes."""
     module = ir.Module.create()
-    main = func.FuncOp("main", ([], [x.type for x in rounded]), ip=ir.InsertionPoint(module.body))
+    main = func.FuncOp("main", ([], [x.type for x in wanted]), ip=ir.InsertionPoint(module.body))
     copies = {}
     with ir.InsertionPoint(main.add_entry_block()):
         for op in ops:
@@ -43,15 +79,14 @@ def settle(entry: Any, derivation: Sequence[int], shapes: Sequence[Sequence[int]
             for position, operand in enumerate(op.operands):
                 copy.operands[position] = copies[operand]
             copies[op.results[0]] = copy.result
-        func.ReturnOp([copies[x] for x in rounded])
-    results = (jax.core.ShapedArray((), np.dtype(np.int64)),) * len(rounded)
+        func.ReturnOp([copies[x] for x in wanted])
+    results = tuple(
+        jax.core.ShapedArray((), np.dtype(bool if str(x.type) == "tensor<i1>" else np.int64))
+        for x in wanted
+    )
     with jax.enable_x64(True), jax.core.eval_context():
         numbers = call(code=Specialization(mlir.module_to_bytecode(module), results))
-    for value, number in zip(rounded, numbers, strict=True):
-        known = ir.IntegerAttr.get(value.type.element_type, int(number))
-        with ir.InsertionPoint(value.owner):
-            constant = stablehlo.constant(ir.DenseElementsAttr.get_splat(value.type, known))
-        value.replace_all_uses_with(constant)
+    return list(map(int, numbers))
 
 
 def _measures_argument(op: Any) -> bool:

@@ -244,3 +244,28 @@ def test_a_bundle_of_version_1():
         peak = (y + calls * X.sum(0)).max(1)
         expected = {"y": y, "peak": peak, "rows": 3, "note": None}
         torch.testing.assert_close((x, result), (X * 3, expected))
+
+
+@torch.no_grad()
+def test_a_cache_passes_from_one_bundle_to_the_next(tmp_path):
+    import transformers
+    from transformers.exporters import DynamoConfig, DynamoExporter
+
+    config = transformers.GPT2Config(n_layer=1, n_embd=8, n_head=2, vocab_size=9)
+    model, tokens = transformers.GPT2LMHeadModel(config).eval(), torch.tensor([[1, 2, 3, 4]])
+
+    def bundle(name, **inputs):
+        program = DynamoExporter().export(model, inputs, DynamoConfig()).program
+        linstock.compile(program).save(tmp_path / name)
+        return linstock.load(tmp_path / name)
+
+    def cache():
+        return model(tokens[:, :3]).cache
+
+    first = bundle("prefill", input_ids=tokens[:, :3])(input_ids=tokens[:, :3])
+    decode = bundle("decode", input_ids=tokens[:, 3:], cache=cache())
+    for past in (first.cache, cache()):
+        second = decode(input_ids=tokens[:, 3:], cache=past)
+        torch.testing.assert_close(
+            torch.cat([first.logits, second.logits], 1), model(tokens).logits
+        )

@@ -1,7 +1,7 @@
 import torch
 
 from linstock import _native
-from linstock._importer.export import default_table, op_name
+from linstock._importer.decomposition import default_table, op_name
 
 
 def core_operators():

@@ -5,6 +5,7 @@ equal eager's, and only those feed steps that jump, such as comparisons. The tol
 value comes from running eager again with a rounding error added after each inexact step.
 """
 
+import contextlib
 import dataclasses
 import math
 import random
@@ -12,6 +13,8 @@ import random
 import torch
 import torch.nn.functional as F
 from torch.export import Dim
+
+from helpers import default_dtype
 
 CALLS = 3
 NOISY_RUNS = 3
@@ -42,6 +45,7 @@ class Value:
     """Each size is a number or, if it is dynamic, a tuple of one for each call."""
     is_exact: bool
     is_finite: bool
+    is_private: bool = False
 
     def __str__(self):
         return self.name
@@ -70,8 +74,20 @@ class Program:
         self.values, self.inputs, self.statements, self.results = [], [], [], []
         self._generator = torch.Generator().manual_seed(seed)
         self._constants = {}
+        self.default_dtype = torch.float32
+        self.autocast = None
+        """Where bfloat16 autocast is on: "around" the whole, or "inside" for some statements."""
+        self.has_blank_example = False
+        self.buffers, self.updates = {}, []
         # For each call: the variables in eager, then in each noisy run.
         self._runs = [[{} for _ in range(1 + NOISY_RUNS)] for _ in range(CALLS)]
+
+    @contextlib.contextmanager
+    def settings(self):
+        """Those that it is generated, compiled and run under."""
+        autocast = torch.autocast("cpu", torch.bfloat16, enabled=self.autocast == "around")
+        with default_dtype(self.default_dtype), autocast:
+            yield
 
     def attempt(self, step):
         """Adds the step's statements, or nothing if it is unsuitable."""
@@ -106,6 +122,27 @@ class Program:
             self.inputs.append(value)
         return value
 
+    def level_data(self, shape, level, spread):
+        """A new float32 input, far from zero, that only the caller's statement may read."""
+        value = self.tensor(shape, torch.float32, values=range(-spread, spread + 1))
+        for eager, *_ in self._runs:
+            eager[value.name].add_(level)
+        self.values[-1] = dataclasses.replace(value, is_private=True)
+        return value
+
+    def buffer(self, shape, dtype, update):
+        """A new buffer. `update` is a statement that gives it, `{0}`, a new value from `{1}`."""
+        source = self.tensor(shape, dtype)
+        value = self.tensor(shape, dtype, constant=True)
+        module = torch.nn.Module()
+        module.register_buffer(value.name, self._constants.pop(value.name))
+        self.buffers[value.name] = module.get_buffer(value.name).clone()
+        self.updates.append(update.format(f"self.{value}", source))
+        for runs in self._runs:
+            for variables in runs:
+                variables[value.name] = module.get_buffer(value.name).clone()
+            self._execute(self.updates[-1], {"self": module, **runs[0]})
+
     def let(self, expression, *, exact=True, then="", growth=1):
         """A new variable. `exact` is whether the operation takes whole numbers to whole numbers.
 
@@ -114,6 +151,8 @@ class Program:
         """
         name = f"t{len(self.values)}"
         statement = f"{name} = {expression}" + (f"; {then.format(name)}" if then else "")
+        if self.autocast == "inside" and self.random.random() < 0.6:
+            statement = f"with torch.autocast('cpu', torch.bfloat16): {statement}"
         code = compile(statement, "<statement>", "exec")
         tensors = [self._execute(code, runs[0])[name] for runs in self._runs]
         require(len({tensor.dim() for tensor in tensors}) == 1)
@@ -160,22 +199,31 @@ class Program:
     def arguments(self, call):
         return tuple(self._runs[call][0][value.name].clone() for value in self.inputs)
 
+    def example(self):
+        return tuple(x.zero_() if self.has_blank_example else x for x in self.arguments(0))
+
     def dynamic_shapes(self):
         return tuple(
             {dim: Dim.DYNAMIC for dim, size in enumerate(value.shape) if not is_static(size)}
             for value in self.inputs
         )
 
-    def function(self):
+    def module(self):
         scope = {"torch": torch, "F": F, **self._constants}
         exec(compile(str(self), "<program>", "exec"), scope)
-        return scope["program"]
+        module = torch.nn.Module()
+        module.forward = scope["program"].__get__(module)
+        for name, first in self.buffers.items():
+            module.register_buffer(name, first.clone())
+        return module
 
     def __str__(self):
         leaves = [value for value in self.values if value.name[0] != "t"]
-        lines = [f"def program({', '.join(map(str, self.inputs))}):"]
+        lines = [f"def program(self, {', '.join(map(str, self.inputs))}):"]
+        lines += [f"# default dtype: {self.default_dtype}; autocast: {self.autocast}"]
         lines += [f"# {value}: {value.dtype} {list(value.shape)}" for value in leaves]
-        lines += [*self.statements, f"return {', '.join(map(str, self.results))},"]
+        lines += [f"{name} = self.{name}" for name in self.buffers]
+        lines += [*self.statements, *self.updates, f"return {', '.join(map(str, self.results))},"]
         return "\n    ".join(lines)
 
     def _draw(self, sizes, dtype, values, specials):

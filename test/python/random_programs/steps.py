@@ -15,22 +15,38 @@ CHANNELS = [24, 32, 33, 48, 64, 70]
 # The transforms of a 3 x 3 convolution cancel large terms, and err by some 30 roundings.
 WINOGRAD = 8
 STEPS = []
+# Seeds from here on also draw settings, state, empty sizes and unusual data. Earlier ones keep the
+# programs that they have always had.
+FIRST_VARIED_SEED = 10_000
 
 
 def generate(seed):
     p = Program(seed)
-    choose = p.random.choice
-    for _ in range(choose([0, 0, 0, 0, 0, 0, 1, 1, 2])):
-        sizes = [1, choose([2, 3, 8, 19, 32, 70])]
+    choose, is_varied = p.random.choice, seed >= FIRST_VARIED_SEED
+    for _ in range(choose([0, 0, 1, 1, 2] if is_varied else [0, 0, 0, 0, 0, 0, 1, 1, 2])):
+        sizes = [1, 0 if is_varied and chance(p, 0.5) else choose([2, 3, 8, 19, 32, 70])]
         p.random.shuffle(sizes)
         p.symbols.append((choose([5, 6, 7, 11]) + 7 * len(p.symbols), *sizes))
-    is_network = chance(p, 0.35)
+    if is_varied:
+        p.autocast = choose([None, None, None, "inside", "around"])
+        p.default_dtype = choose([torch.float32] * 4 + [torch.float64] * 2 + [torch.bfloat16])
+        p.has_blank_example = chance(p, 0.3)
+    with p.settings():
+        return grow(p, is_varied)
+
+
+def grow(p, is_varied):
+    is_network = chance(p, 0.15 if is_varied else 0.35)
     steps = STEPS + [wide_convolution] * 40 + [binary] * 10 if is_network else STEPS
+    if is_varied:
+        steps = steps + [branch_on_size] * 14 + [promote] * 8 + [statistics] * 4
+        while chance(p, 0.3):
+            p.attempt(add_buffer)
     while not p.attempt(first_image if is_network else first_input):
         pass
     length = p.random.randint(2, 12)
     while len(p.statements) < length:
-        p.attempt(choose(steps))
+        p.attempt(p.random.choice(steps))
     computed = [value for value in p.values if value.name[0] == "t"]
     words = " ".join(p.statements).translate(str.maketrans("()[],.:-;~", " " * 10)).split()
     p.results = [v for v in computed if words.count(v.name) == 1 or chance(p, 0.15)]
@@ -58,7 +74,7 @@ def size(p):
 
 def pick(p, condition=lambda value: True):
     """Mostly the latest value, which makes chains to fuse; otherwise any, which makes sharing."""
-    values = [value for value in p.values if condition(value)]
+    values = [value for value in p.values if not value.is_private and condition(value)]
     require(values)
     return values[-1] if chance(p, 0.7) else p.random.choice(values)
 
@@ -76,6 +92,7 @@ def is_filled(x):
 def operand(p, shape, dtype):
     """An existing value of this type, or a new input or constant."""
     same = [value for value in p.values if (value.shape, value.dtype) == (tuple(shape), dtype)]
+    same = [value for value in same if not value.is_private]
     if same and chance(p, 0.5):
         return p.random.choice(same)
     return p.tensor(shape, dtype, constant=chance(p, 0.55))
@@ -386,10 +403,59 @@ def write_to_copy(p):
     p.let(f"{x}.clone()", then=f"{{}}{part} {p.random.choice(['=', '+=', '*='])} {source}")
 
 
+def question(p, x):
+    """Whether a dynamic size is small."""
+    dim = pick_dim(p, x, lambda size: size in p.symbols)
+    tests = [f"{x}.size({dim}){test}" for test in (" > 1", " == 1", " < 2", " > 0", " == 0", "")]
+    return p.random.choice([*tests, f"{x}.numel()"])
+
+
+def branch_on_size(p):
+    asked = pick(p, lambda x: any(size in p.symbols for size in x.shape))
+    x = pick(p, lambda x: x.dtype != torch.bool)
+    arms = p.random.sample([f"{x}", f"-{x}", f"{x} + 1", f"{x} * 2", f"{x}.flip(-1)"], 2)
+    if chance(p, 0.3):
+        p.let(f"{x}.clone()", then=f"{{0}}.add_(1) if {question(p, asked)} else {{0}}")
+    else:
+        p.let(f"{arms[0]} if {question(p, asked)} else {arms[1]}")
+
+
+def promote(p):
+    """Makes a float of the default dtype."""
+    x = pick(p, lambda x: not x.is_float)
+    exact = ["{} * 2.0", "{} + torch.ones(1)", "torch.where({} > 0, 1.0, -2.0)", "{} > 0.5"]
+    inexact = ["{} / 3", "{} * 0.1", "({} % 3).exp()", "{} + torch.full((1,), 0.1)"]
+    form = p.random.choice(exact + inexact)
+    p.let(form.format(x), exact=form in exact)
+
+
+def statistics(p):
+    """Of data that is constant, or that varies little beside its mean."""
+    spread, level = p.random.choice([0, 3]), p.random.choice([0.7, 1000.3, -1e6])
+    shape = p.random.choice([size(p), *p.symbols]), max(size(p), 2)
+    x = p.level_data(shape, level, spread)
+    forms = [f"{x}.var(1)", f"{x}.std(1)", f"torch.var_mean({x}, 1, correction=0)[0]"]
+    if not spread:
+        forms.append(f"F.layer_norm({x}, ({shape[1]},), eps=1e-12)")
+    p.let(p.random.choice(forms), exact=False)
+
+
+def add_buffer(p):
+    shape = [size(p) for _ in range(p.random.choice([1, 1, 2]))]
+    updates = [
+        "{0}.add_({1})",
+        "{0}.copy_({1})",
+        "{0} = {0} - {1}",
+        "{0} = {1} * 2",
+        "{0}[0] = {1}[0]",
+    ]
+    p.buffer(shape, p.random.choice([torch.float32, torch.int64]), p.random.choice(updates))
+
+
 def write_to_input(p):
     """Comes last, so that each earlier read of the input has to precede the write."""
     x = p.random.choice([x for x in p.inputs if x.dtype != torch.bool] or [None])
-    require(x and x.rank)
+    require(x and x.rank and x.name not in str(p.updates))
     dim = pick_dim(p, x, is_static)
     part = along(dim, some_slice(p, x.shape[dim]))
     source = pick(p, lambda y: y.is_exact and (y.shape, y.dtype) == (x.shape, x.dtype))

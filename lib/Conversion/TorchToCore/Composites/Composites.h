@@ -34,8 +34,8 @@ public:
   Node complement() const { return (*this)("rsub.Scalar", 1); }
 
   Node to(DType dtype) const { return {*op, op->convert(*this, dtype)}; }
-  /// Integers become float32, as they do for `exp`.
-  Node floating() const { return to(getFloatingType(dtype())); }
+  /// Integers get the default dtype, as they do for `exp`.
+  Node floating() const { return to(op->emitter().getFloatingType(dtype())); }
   Node widened() const { return to(getComputeType(dtype())); }
 
   Tensor inspect() const { return op->inspect(*this); }

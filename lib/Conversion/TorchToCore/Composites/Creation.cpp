@@ -25,13 +25,14 @@ static Tensor gatherNumbers(const Operand &data) {
 
 static Datum fromPython(Call &op) {
   Tensor x = gatherNumbers(op.operand(0));
-  return convert(x, op.dtypeOr(isFloating(x.dtype) ? DType::Float32 : x.dtype));
+  return convert(x, isFloating(x.dtype) ? op.dtypeOrDefault()
+                                        : op.dtypeOr(x.dtype));
 }
 
 static Datum linspace(Call &op) {
   Emitter &emitter = op.emitter();
   SymInt count = op["steps"].size();
-  DType dtype = op.dtypeOr(DType::Float32);
+  DType dtype = op.dtypeOrDefault();
   auto real = [](const Tensor &x) { return convert(x, DType::Float64); };
   auto bound = [&](StringRef name) {
     return real(convert(op[name].tensor(), dtype));
@@ -66,7 +67,7 @@ void addCreationComposites(Registry &rules) {
   addFormula(rules, "eye eye.m", [](Rewrite &op) {
     return diagonals(get(op, "n"),
                      get(op, op.has("m") ? "m" : "n"))("eq.Scalar", 0)
-        .to(op.dtypeOr(DType::Float32));
+        .to(op.dtypeOrDefault());
   });
   addFormula(rules, "tril",
              [](Rewrite &op) { return triangle(op, "gt.Scalar"); });

@@ -8,11 +8,17 @@ namespace mlir::linstock::torch {
 static void addGradient(Registry &rules, StringRef name, StringRef other,
                         Node (*formula)(Rewrite &, Node, Node)) {
   addFormula(rules, name, [=](Rewrite &op) {
-    Node grad = get(op, "grad_output").floating();
+    Node grad = get(op, "grad_output"), x = get(op, other);
+    if (isFloating(x.dtype())) {
+      DType common = resultType({grad.inspect(), x.inspect()});
+      grad = grad.to(common);
+      x = x.to(common);
+    }
+    grad = grad.floating();
     DType dtype = op.has("input_dtype")
                       ? op["input_dtype"].dtypeOr(grad.dtype())
                       : grad.dtype();
-    return formula(op, grad.widened(), get(op, other).widened()).to(dtype);
+    return formula(op, grad.widened(), x.widened()).to(dtype);
   });
 }
 
@@ -70,6 +76,14 @@ static void addActivationGradients(Registry &rules) {
       [](Rewrite &, Node grad, Node x) { return grad * x("neg")("sigmoid"); });
   add("native_dropout_backward", "mask", [](Rewrite &op, Node grad, Node mask) {
     return grad * mask * op.value("scale");
+  });
+  add("silu_backward", "self", [](Rewrite &, Node grad, Node x) {
+    Node gate = x("sigmoid");
+    return grad * gate * (x * gate.complement() + 1);
+  });
+  add("mish_backward", "self", [](Rewrite &, Node grad, Node x) {
+    Node gate = x("exp")("log1p")("tanh");
+    return grad * (gate + x * x("sigmoid") * (gate * gate).complement());
   });
   add("gelu_backward", "self", geluGradient);
   add("elu_backward", "self_or_result", eluGradient);

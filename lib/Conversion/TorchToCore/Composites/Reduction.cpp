@@ -4,21 +4,6 @@
 
 namespace mlir::linstock::torch {
 
-static Values varianceAndMean(Rewrite &op, Value x) {
-  Argument correction = 1;
-  if (op.has("unbiased"))
-    correction = static_cast<int64_t>(op["unbiased"].flag());
-  else if (op.has("correction"))
-    correction = op.value("correction");
-  return op.callAll("var_mean.correction", {x, toArguments(op.reducedDims()),
-                                            correction, op.keepsDims()});
-}
-
-static Value deviation(Rewrite &op) {
-  return Node(op, varianceAndMean(op, op.widened("self"))[0])("sqrt").to(
-      op.self().dtype);
-}
-
 static Value norm(Rewrite &op, StringRef orderName) {
   double order = op.has(orderName) ? op[orderName].real() : 2;
   DType dtype = op.dtypeOr(op.self().dtype);
@@ -35,7 +20,7 @@ static Value norm(Rewrite &op, StringRef orderName) {
 }
 
 static Value logSumExp(Rewrite &op) {
-  DType dtype = getFloatingType(op.self().dtype);
+  DType dtype = op.emitter().getFloatingType(op.self().dtype);
   Node x = get(op, "self").to(dtype).widened();
   Arguments dims = toArguments(op.reducedDims());
   if (op.self().numel() == 0)
@@ -116,13 +101,6 @@ static Value multiplyOver(Rewrite &op) {
 }
 
 void addReductionComposites(Registry &rules) {
-  rules.decompose("var_mean var_mean.dim", [](Rewrite &op) {
-    return varianceAndMean(op, op.value("self"));
-  });
-  addFormula(rules, "var var.dim", [](Rewrite &op) {
-    return varianceAndMean(op, op.value("self"))[0];
-  });
-  addFormula(rules, "std std.dim std.correction", deviation);
   addFormula(rules, "prims.var", [](Rewrite &op) {
     Node x = get(op, "inp");
     return x
@@ -147,10 +125,6 @@ void addReductionComposites(Registry &rules) {
     return (get(op, "x1") - op.value("x2") + op.value("eps"))(
         "linalg_vector_norm", op.value("p"), Arguments{-1}, op.keepsDims());
   });
-  rules.decompose(
-      "std_mean std_mean.dim std_mean.correction", [](Rewrite &op) -> Values {
-        return {deviation(op), varianceAndMean(op, op.value("self"))[1]};
-      });
   addFormula(rules, "renorm", renorm);
   addFormula(rules, "cosine_similarity", cosineSimilarity);
   rules.decompose("_weight_norm_interface", weightNorm);

@@ -31,9 +31,11 @@ static Datum gelu(Call &op) {
 
 /// Serves hard and soft shrinking, which are flat within "lambd" of 0.
 static Datum shrinkBackward(Call &op) {
-  Tensor x = op.self();
+  DType dtype = resultType({op.operand(0).tensor(), op.self()});
+  Tensor grad = convert(op.operand(0).tensor(), dtype),
+         x = convert(op.self(), dtype);
   double limit = op["lambd"].real();
-  return where((x >= -limit) & (x <= limit), 0, op.operand(0).tensor());
+  return where((x >= -limit) & (x <= limit), 0, grad);
 }
 
 static Values silu(Rewrite &op) {
@@ -63,10 +65,26 @@ static Values randomLeakyRelu(Rewrite &op) {
   return {op.call("mul.Tensor", {x, noise}), noise};
 }
 
+static DType getSoftmaxType(Call &op) {
+  return op.isSet("half_to_float") ? DType::Float32
+                                   : op.dtypeOr(op.self().dtype);
+}
+
+/// Unlike `amax` in the decomposition, this takes a dynamic size of 0 for free.
+static Datum lowerSoftmax(Call &op, bool takesLog) {
+  DType dtype = getSoftmaxType(op);
+  requireFloating(dtype);
+  Tensor x = widen(convert(op.self(), dtype));
+  Dims dims = op.reducedDims();
+  Tensor shifted = x - reduce(x, Combiner::Max, dims, /*keepDims=*/true);
+  Tensor weights = apply<math::ExpOp>(shifted);
+  Tensor total = reduce(weights, Combiner::Sum, dims, /*keepDims=*/true);
+  return convert(
+      takesLog ? shifted - apply<math::LogOp>(total) : weights / total, dtype);
+}
+
 static Values softmax(Rewrite &op, bool takesLog) {
-  DType dtype = op.dtypeOr(op.self().dtype);
-  if (op.isSet("half_to_float"))
-    dtype = DType::Float32;
+  DType dtype = getSoftmaxType(op);
   Value x =
       op.convert(op.convert(op.value("self"), dtype), getComputeType(dtype));
   if (op.self().numel() == 0)
@@ -98,6 +116,10 @@ void addActivationRules(Registry &rules) {
   rules.decompose("hardtanh", hardtanh);
   rules.decompose("relu6", relu6);
   rules.decompose("rrelu_with_noise_functional", randomLeakyRelu);
+  rules.lower("softmax.int _softmax",
+              [](Call &op) { return lowerSoftmax(op, false); });
+  rules.lower("log_softmax.int _log_softmax",
+              [](Call &op) { return lowerSoftmax(op, true); });
   rules.decompose("softmax.int _softmax",
                   [](Rewrite &op) { return softmax(op, false); });
   rules.decompose("log_softmax.int _log_softmax",

@@ -27,7 +27,7 @@ static Datum equal(Call &op) {
 }
 
 static Datum allClose(Call &op) {
-  DType dtype = getComputeType(getFloatingType(op.self().dtype));
+  DType dtype = getComputeType(op.emitter().getFloatingType(op.self().dtype));
   auto read = [&](StringRef name) { return convert(op[name].tensor(), dtype); };
   Tensor a = read("self"), b = read("other");
   Tensor error = apply<math::AbsFOp>(a - b);

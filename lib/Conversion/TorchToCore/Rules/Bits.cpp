@@ -75,7 +75,7 @@ static Datum splitExponent(Call &op) {
 
 static Datum scaleByExponent(Call &op) {
   Tensor x = op.self(), exponent = op["other"].tensor();
-  DType dtype = getFloatingType(resultType({x, exponent}));
+  DType dtype = op.emitter().getFloatingType(resultType({x, exponent}));
   if (isFloating(exponent.dtype) || !isFloating(x.dtype)) {
     DType compute = getComputeType(dtype);
     return convert(convert(x, compute) *

@@ -52,7 +52,7 @@ static void allowRealRules(Registry &rules) {
       "masked_fill.Tensor silu "
       // Sums.
       "sum sum.dim_IntList cumsum prod prod.dim_int cumprod mean mean.dim "
-      "var.correction var_mean.correction addbmm "
+      "addbmm "
 
       "any any.dim any.dims all all.dim all.dims matmul mm "
       "bmm dot mv linear addmm baddbmm convolution conv1d conv2d conv3d");

@@ -5,7 +5,7 @@
 namespace mlir::linstock::torch {
 
 static Datum scalarTensor(Call &op) {
-  return convert(op["s"].tensor(), op.dtypeOr(DType::Float32));
+  return convert(op["s"].tensor(), op.dtypeOrDefault());
 }
 
 static Datum arange(Call &op) {
@@ -75,12 +75,14 @@ void addCreationRules(Registry &rules) {
   rules.decompose("arange arange.start", arangeByOne);
 
   // Nothing may depend on what an empty tensor holds, so it may as well be 0.
-  rules.decompose("zeros zeros_like new_zeros zero empty.memory_format "
-                  "empty_like new_empty empty_strided new_empty_strided "
-                  "empty_permuted",
-                  [](Rewrite &op) { return filled(op, 0, DType::Float32); });
-  rules.decompose("ones ones_like new_ones",
-                  [](Rewrite &op) { return filled(op, 1, DType::Float32); });
+  rules.decompose(
+      "zeros zeros_like new_zeros zero empty.memory_format "
+      "empty_like new_empty empty_strided new_empty_strided "
+      "empty_permuted",
+      [](Rewrite &op) { return filled(op, 0, op.dtypeOrDefault()); });
+  rules.decompose("ones ones_like new_ones", [](Rewrite &op) {
+    return filled(op, 1, op.dtypeOrDefault());
+  });
   rules.decompose("full full_like new_full", [](Rewrite &op) {
     return filled(op, op.value("fill_value"),
                   resultType({op["fill_value"].tensor()}));

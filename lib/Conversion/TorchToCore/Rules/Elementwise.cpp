@@ -21,7 +21,7 @@ struct Operands {
         dtype(resultType({a, b})) {}
 
   Operands &makeFloating() {
-    dtype = getFloatingType(dtype);
+    dtype = a.emitter->getFloatingType(dtype);
     return *this;
   }
 
@@ -253,9 +253,8 @@ static void addUnaryRules(Registry &rules) {
 
   auto floating = [&](StringRef names, Tensor (*function)(Tensor)) {
     rules.lower(names, [=](Call &op) {
-      DType dtype = getFloatingType(op.self().dtype);
-      return convert(function(convert(op.self(), getComputeType(dtype))),
-                     dtype);
+      DType dtype = op.emitter().getFloatingType(op.self().dtype);
+      return convert(function(widen(convert(op.self(), dtype))), dtype);
     });
   };
   floating("acos", apply<math::AcosOp>);

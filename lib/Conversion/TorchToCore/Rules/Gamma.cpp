@@ -94,7 +94,7 @@ static Datum polygamma(Call &op) {
   Tensor y = n == 0 ? digamma(x)
                     : zeta(constant(op.emitter(), x.dtype, n + 1), x) *
                           (std::pow(-1, n + 1) * std::tgamma(n + 1));
-  return convert(y, getFloatingType(op.self().dtype));
+  return convert(y, op.emitter().getFloatingType(op.self().dtype));
 }
 
 /// `x^a * exp(-x) / gamma(a)`, without the cancellation that a large `a`

@@ -12,8 +12,11 @@ static Values layerNorm(Rewrite &op) {
   for (int64_t dim :
        llvm::seq<int64_t>(-std::ssize(op["normalized_shape"].list()), 0))
     dims.emplace_back(dim);
-  // Two passes, since the mean of the squares would lose too much precision.
+  // The sum rounds, so the mean is corrected by that of what it leaves. A row
+  // of equal values then centres to exactly 0, as it does in eager.
   Value x = op.widened("input"), mean = op.call("mean.dim", {x, dims, true});
+  Value left = op.call("sub.Tensor", {x, mean});
+  mean = op.call("add.Tensor", {mean, op.call("mean.dim", {left, dims, true})});
   Value centered = op.call("sub.Tensor", {x, mean});
   Value squares = op.call("mul.Tensor", {centered, centered});
   Value variance = op.call("mean.dim", {squares, dims, true});
@@ -41,7 +44,8 @@ static Datum groupNorm(Call &op) {
     return reduce(terms, Combiner::Sum, {2}, /*keepDims=*/true) /
            convert(fromSize(op.emitter(), count), x.dtype);
   };
-  Tensor mean = average(x), centered = x - mean;
+  Tensor estimate = average(x), mean = estimate + average(x - estimate);
+  Tensor centered = x - mean;
   Tensor scale =
       apply<math::RsqrtOp>(average(centered * centered) + op["eps"].real());
   Tensor y = reshape(centered * scale, input.shape);

@@ -139,13 +139,14 @@ static Tensor integers(Call &op) {
 //===----------------------------------------------------------------------===//
 
 /// A tensor to fill. "size" and "dtype" default to those of "self".
-static Value blank(Rewrite &op, DType fallback = DType::Float32) {
+static Value blank(Rewrite &op, std::optional<DType> fallback = {}) {
   refuseGenerator(op);
   if (op.has("self"))
     return op.call("empty_like",
                    {op.value("self"), op.dtypeOr(op.self().dtype)});
   return op.call("empty.memory_format",
-                 {op.value("size"), op.dtypeOr(fallback)});
+                 {op.value("size"),
+                  fallback ? op.dtypeOr(*fallback) : op.dtypeOrDefault()});
 }
 
 static Values randint(Rewrite &op) {

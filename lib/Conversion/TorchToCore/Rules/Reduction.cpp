@@ -81,44 +81,10 @@ static Datum runningLogSumExp(Call &op) {
   return convert(peak + logarithm(sum), op.self().dtype);
 }
 
-/// The sum of `x` over the reduced dimensions, and how many terms it has.
-static std::pair<Value, Argument> sumAndCount(Rewrite &op, Value x,
-                                              bool keepDims) {
-  Arguments sizes = op.sizesOf(x), dims, counts;
-  for (int64_t dim : op.reducedDims()) {
-    dims.emplace_back(dim);
-    counts.push_back(sizes[dim]);
-  }
-  return {op.call("sum.dim_IntList", {x, dims, keepDims}), op.product(counts)};
-}
-
-static Value average(Rewrite &op, Value x, bool keepDims) {
-  auto [sum, count] = sumAndCount(op, x, keepDims);
-  return op.call("div.Scalar", {sum, count});
-}
-
 static Values mean(Rewrite &op) {
   DType dtype = op.dtypeOr(op.self().dtype);
   Value x = op.convert(op.value("self"), getComputeType(dtype));
-  return {op.convert(average(op, x, op.keepsDims()), dtype)};
-}
-
-static Values varianceAndMean(Rewrite &op) {
-  Value x = op.widened("self");
-  Value centered =
-      op.call("sub.Tensor", {x, average(op, x, /*keepDims=*/true)});
-  if (isComplex(op.self().dtype))
-    centered = op.call("abs", {centered});
-  auto [sum, count] = sumAndCount(
-      op, op.call("mul.Tensor", {centered, centered}), op.keepsDims());
-  Value freedom = op.call("scalar_tensor", {count, op.inspect(sum).dtype});
-  freedom =
-      op.call("sub.Scalar",
-              {freedom, op.has("correction") ? op["correction"].real() : 1.0});
-  Value variance = op.call("div.Tensor", {sum, op.call("relu", {freedom})});
-  DType dtype = op.self().dtype;
-  return {op.convert(variance, getRealType(dtype)),
-          op.convert(average(op, x, op.keepsDims()), dtype)};
+  return {op.convert(op.average(x, op.reducedDims(), op.keepsDims()), dtype)};
 }
 
 /// `any` and `all`.
@@ -188,10 +154,6 @@ void addReductionRules(Registry &rules) {
   rules.lower("cummin", runningExtreme<Min>);
   rules.lower("logcumsumexp _logcumsumexp", runningLogSumExp);
   rules.decompose("mean mean.dim", mean);
-  rules.decompose("var_mean.correction", varianceAndMean);
-  rules.decompose("var.correction", [](Rewrite &op) -> Values {
-    return {varianceAndMean(op)[0]};
-  });
   rules.lower("any any.dim any.dims", quantify<Max>);
   rules.lower("all all.dim all.dims", quantify<Min>);
   rules.lower("max", extreme<Max>);

@@ -21,7 +21,7 @@ static Tensor window(Call &op, function_ref<Tensor(const Tensor &)> shape) {
       fromSize(op.emitter(), isPeriodic ? length : length - 1), DType::Float64);
   return convert(where(fromSize(op.emitter(), length) == 1, 1,
                        shape(count(op, length) / period)),
-                 op.dtypeOr(DType::Float32));
+                 op.dtypeOrDefault());
 }
 
 static Tensor cosine(const Tensor &turns) {
@@ -51,7 +51,7 @@ static Tensor frequencies(Call &op, bool isOneSided) {
   if (!isOneSided)
     cycles = where(cycles * 2 < length, cycles, cycles - length);
   return convert(cycles / (length * convert(op["d"].tensor(), DType::Float64)),
-                 op.dtypeOr(DType::Float32));
+                 op.dtypeOrDefault());
 }
 
 void addSignalRules(Registry &rules) {

@@ -1,0 +1,59 @@
+"""Locks that `os.fork` waits for. This does not import PyTorch.
+
+A child has only the thread that forked. If another thread held a lock, the child would find it
+held for ever, and would find what it guards half updated.
+"""
+
+import os
+import threading
+import weakref
+from typing import Any
+
+_locks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+# A thread that forks holds this until it has.
+_gate = threading.RLock()
+_held: dict[int, Any] = {}
+
+
+def hold_across_forks(lock: Any) -> None:
+    """`lock` is reentrant, so that its holder may fork too."""
+    _locks[id(lock)] = lock
+
+
+class StateLock:
+    """Makes the calls that update one model's state take turns."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        hold_across_forks(self._lock)
+
+    def __enter__(self) -> None:
+        # Otherwise a thread that calls again at once could keep a fork waiting.
+        with _gate:
+            pass
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+
+def _acquire_all() -> None:
+    _gate.acquire()
+    # Other threads may make more locks while this one waits.
+    while waiting := [lock for ref in _locks.valuerefs() if (lock := ref()) and _is_free(lock)]:
+        for lock in waiting:
+            lock.acquire()
+            _held[id(lock)] = lock
+
+
+def _is_free(lock: Any) -> bool:
+    return id(lock) not in _held
+
+
+def _release_all() -> None:
+    while _held:
+        _held.popitem()[1].release()
+    _gate.release()
+
+
+os.register_at_fork(before=_acquire_all, after_in_parent=_release_all, after_in_child=_release_all)
