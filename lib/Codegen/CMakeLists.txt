@@ -23,15 +23,19 @@ linstock_sources(
   Nest/ElideCopies.cpp
   Nest/Expr.cpp
   Nest/FormKernels.cpp
-  Nest/Formulas.cpp
   Nest/Fuse.cpp
   Nest/Nest.cpp
   Nest/Packer.cpp
+  Nest/Pipeline.cpp
+  Nest/Printer.cpp
+  Nest/Program.cpp
   Nest/Reader.cpp
+  Nest/Rematerialize.cpp
   Nest/Schedule.cpp
   Nest/SplitReductions.cpp
   Nest/Trace.cpp
   Nest/TraceControlFlow.cpp
+  Nest/Verifier.cpp
   Nest/Weights.cpp
   Nest/Winograd.cpp
   Passes.cpp

@@ -1,11 +1,13 @@
 #include "Codegen/Emit/ProgramEmitter.h"
-#include "Codegen/Nest/Stages.h"
+#include "Codegen/Nest/Pipeline.h"
+#include "Codegen/Nest/Printer.h"
 #include "Codegen/Passes.h"
 #include "Dialect/Hexagon/HexagonOps.h"
 
 namespace mlir::linstock::codegen {
 
 #define GEN_PASS_DEF_LINALGTOTILES
+#define GEN_PASS_DEF_PRINTNESTS
 #include "Codegen/Passes.h.inc"
 
 FailureOr<func::FuncOp> findEntry(ModuleOp module) {
@@ -35,32 +37,54 @@ FailureOr<func::FuncOp> findEntry(ModuleOp module) {
   return entry;
 }
 
+/// Runs the stages up to `last`, and returns the target that they were for.
+static std::optional<Target> buildProgram(ModuleOp module,
+                                          const LinalgToTilesOptions &options,
+                                          Program &program,
+                                          StringRef last = "") {
+  std::optional<Target> target = findTarget(module, options.targetName);
+  FailureOr<func::FuncOp> entry = findEntry(module);
+  if (!target || failed(entry) ||
+      failed(runStages(*entry, {*target, options.winograd}, program, last)))
+    return std::nullopt;
+  return target;
+}
+
+LogicalResult printNests(ModuleOp module, const LinalgToTilesOptions &options,
+                         raw_ostream &os, StringRef last) {
+  // Tracing rewrites control flow.
+  OwningOpRef<ModuleOp> copy = module.clone();
+  Program program;
+  if (!buildProgram(*copy, options, program, last))
+    return failure();
+  print(program, os);
+  return success();
+}
+
 namespace {
 struct LinalgToTiles : impl::LinalgToTilesBase<LinalgToTiles> {
   using Base::Base;
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    std::optional<Target> target = findTarget(module, targetName);
-    FailureOr<func::FuncOp> entry = findEntry(module);
     Program program;
-    if (!target || failed(entry) || failed(trace(*entry, program)))
+    std::optional<Target> target =
+        buildProgram(module, {targetName, winograd}, program);
+    if (!target)
       return signalPassFailure();
     module.getBody()->clear();
+    emitProgram(module, program, *target);
+  }
+};
 
-    inlineFormulas(program);
-    hoistConstants(program);
-    elideCopies(program);
-    multiplyBytes(program, *target);
-    fuse(program);
-    // Winograd's algorithm needs NaNs, to see when an input was not finite and
-    // the direct one has to run. Hexagon's floats have none.
-    if (winograd && !target->isHexagon())
-      applyWinograd(program, *target);
-    splitReductions(program);
-    schedule(program, *target);
-    ownWeights(program);
-    emitProgram(module, program, formKernels(program, *target), *target);
+struct PrintNests : impl::PrintNestsBase<PrintNests> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (failed(printNests(getOperation(), {targetName, winograd}, llvm::outs(),
+                          after)))
+      return signalPassFailure();
+    markAllAnalysesPreserved();
   }
 };
 } // namespace

@@ -12,11 +12,6 @@ namespace mlir::linstock::codegen {
 #define GEN_PASS_REGISTRATION
 #include "Codegen/Hexagon/Passes.h.inc"
 
-void buildLinalgToTiles(OpPassManager &passes, StringRef target,
-                        bool winograd) {
-  passes.addPass(createLinalgToTiles({target.str(), winograd}));
-}
-
 void buildTilesToLLVM(OpPassManager &passes, StringRef target) {
   bool isHexagon = target.starts_with("hexagon");
   OpPassManager &functions = passes.nest<func::FuncOp>();
@@ -53,7 +48,7 @@ void registerPassesAndPipelines() {
   PassPipelineRegistration<TargetOptions>(
       "linalg-to-tiles-pipeline", "Lower Linalg on tensors to tile kernels",
       [](OpPassManager &passes, const TargetOptions &options) {
-        buildLinalgToTiles(passes, options.target);
+        passes.addPass(createLinalgToTiles({options.target}));
       });
   PassPipelineRegistration<TargetOptions>(
       "tiles-to-llvm-pipeline", "Lower tile kernels to the LLVM dialect",

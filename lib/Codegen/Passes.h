@@ -18,9 +18,9 @@ namespace mlir::linstock::codegen {
 #define GEN_PASS_DECL
 #include "Codegen/Passes.h.inc"
 
-/// Linalg on tensors to tile kernels, each different one once.
-void buildLinalgToTiles(OpPassManager &passes, StringRef target,
-                        bool winograd = true);
+/// What `--print-nests` does. `last` is a stage, or empty for all of them.
+LogicalResult printNests(ModuleOp module, const LinalgToTilesOptions &options,
+                         raw_ostream &os, StringRef last = "");
 
 /// Tile kernels, wherever they came from, to the LLVM dialect.
 void buildTilesToLLVM(OpPassManager &passes, StringRef target);

@@ -6,6 +6,16 @@ include "mlir/Pass/PassBase.td"
 defvar TargetOption = Option<"targetName", "target", "std::string", [{"cpu"}],
                              "The machine to generate code for">;
 
+defvar StageOptions = [
+  TargetOption,
+  Option<"winograd", "winograd", "bool", "true",
+         "Use Winograd's algorithm for the 3x3 convolutions where it pays">
+];
+defvar StageDialects = [
+  "arith::ArithDialect", "hexagon::HexagonDialect", "math::MathDialect",
+  "scf::SCFDialect", "tensor::TensorDialect", "tile::TileDialect"
+];
+
 def LinalgToTiles : Pass<"linalg-to-tiles", "ModuleOp"> {
   let summary = "Fuse Linalg on tensors, and cut it into tile kernels";
   let description = [{
@@ -13,15 +23,21 @@ def LinalgToTiles : Pass<"linalg-to-tiles", "ModuleOp"> {
     points of the C ABI that launch them. It chooses layouts, packs operands,
     hoists work on constants and plans the arena.
   }];
-  let options = [
-    TargetOption,
-    Option<"winograd", "winograd", "bool", "true",
-           "Use Winograd's algorithm for the 3x3 convolutions where it pays">
-  ];
-  let dependentDialects = [
-    "arith::ArithDialect", "hexagon::HexagonDialect", "math::MathDialect",
-    "scf::SCFDialect", "tensor::TensorDialect", "tile::TileDialect"
-  ];
+  let options = StageOptions;
+  let dependentDialects = StageDialects;
+}
+
+def PrintNests : Pass<"print-nests", "ModuleOp"> {
+  let summary = "Print the loop nests that linalg-to-tiles works on";
+  let description = [{
+    Runs the stages of `linalg-to-tiles` as far as the one named by `after`, and
+    writes the nests to standard output. The module is left as it was.
+  }];
+  let options = !listconcat(StageOptions, [
+    Option<"after", "after", "std::string", [{""}],
+           "The stage to stop after; by default, the last">
+  ]);
+  let dependentDialects = StageDialects;
 }
 
 def TilesToVectors : Pass<"tiles-to-vectors", "func::FuncOp"> {

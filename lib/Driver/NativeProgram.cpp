@@ -1,7 +1,7 @@
 #include "Driver/NativeProgram.h"
 
-#include "Codegen/Passes.h"
 #include "Conversion/Triton/TritonToTiles.h"
+#include "Dialect/Hexagon/HexagonOps.h"
 #include "Driver/CodeCache.h"
 #include "Driver/Diagnostics.h"
 #include "Target/Hexagon/HexagonBackend.h"
@@ -118,8 +118,8 @@ void NativeProgram::readLaunches() {
 }
 
 llvm::Expected<NativeProgram> NativeProgram::build(const Module &linalg,
-                                                   StringRef targetName,
-                                                   bool winograd) {
+                                                   const Options &options) {
+  StringRef targetName = options.targetName;
   llvm::Expected<Target> target = Target::lookup(targetName);
   if (!target)
     return target.takeError();
@@ -129,7 +129,7 @@ llvm::Expected<NativeProgram> NativeProgram::build(const Module &linalg,
           captureErrors(context, [&] { return program.readEntry(); }))
     return error;
   if (llvm::Error error = program.tiles.run([&](OpPassManager &passes) {
-        codegen::buildLinalgToTiles(passes, targetName, winograd);
+        passes.addPass(codegen::createLinalgToTiles(options));
       }))
     return error;
   ModuleOp module = program.tiles.get();
@@ -138,6 +138,20 @@ llvm::Expected<NativeProgram> NativeProgram::build(const Module &linalg,
       cast<IntegerAttr>(module->removeAttr(tile::kWeightBytesAttr)).getInt();
   program.readLaunches();
   return program;
+}
+
+llvm::Expected<std::string> NativeProgram::printNests(const Module &linalg,
+                                                      const Options &options) {
+  MLIRContext *context = linalg.get().getContext();
+  context->loadDialect<arith::ArithDialect, hexagon::HexagonDialect,
+                       math::MathDialect, scf::SCFDialect, tile::TileDialect>();
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (llvm::Error error = captureErrors(context, [&] {
+        return codegen::printNests(linalg.get(), options, stream);
+      }))
+    return error;
+  return text;
 }
 
 llvm::Expected<NativeProgram> NativeProgram::fromTriton(const Module &ttir,

@@ -1,6 +1,7 @@
 #ifndef LINSTOCK_DRIVER_NATIVEPROGRAM_H
 #define LINSTOCK_DRIVER_NATIVEPROGRAM_H
 
+#include "Codegen/Passes.h"
 #include "Driver/Module.h"
 #include "Target/CPU/CPUBackend.h"
 #include "runtime/Signature.h"
@@ -10,9 +11,14 @@ namespace mlir::linstock {
 /// A program as tile kernels for one target, and what it takes to run them.
 class NativeProgram {
 public:
+  using Options = codegen::LinalgToTilesOptions;
+
   /// `linalg` is Linalg on tensors, with one public function.
-  static llvm::Expected<NativeProgram>
-  build(const Module &linalg, StringRef target, bool winograd = true);
+  static llvm::Expected<NativeProgram> build(const Module &linalg,
+                                             const Options &options);
+  /// The text of the loop nests that `build` would make its kernels of.
+  static llvm::Expected<std::string> printNests(const Module &linalg,
+                                                const Options &options);
   /// `ttir` holds one Triton kernel.
   static llvm::Expected<NativeProgram> fromTriton(const Module &ttir,
                                                   StringRef target);

@@ -343,8 +343,13 @@ int64_t SymInt::estimate(int64_t typical) const {
   return static_cast<int64_t>(std::clamp(sum, -1e18, 1e18));
 }
 
+bool SymInt::isCounter() const {
+  return terms.size() == 1 && terms[0].coefficient == 1 &&
+         terms[0].atoms.size() == 1 && terms[0].atoms[0]->kind == Atom::Counter;
+}
+
 const SymInt &SymInt::extent() const {
-  assert(terms.size() == 1 && terms[0].atoms[0]->kind == Atom::Counter);
+  assert(isCounter());
   return terms[0].atoms[0]->lhs;
 }
 
@@ -369,6 +374,19 @@ std::optional<SymInt> SymInt::strideOf(const SymInt &variable) const {
   if (stride.dependsOn(variable) || rest.dependsOn(variable))
     return std::nullopt;
   return stride;
+}
+
+void SymInt::forEachVariable(function_ref<void(const SymInt &)> visit) const {
+  for (const Term &term : terms) {
+    for (const AtomRef &atom : term.atoms) {
+      if (atom->isVariable()) {
+        visit(of(Term{1, {atom}}));
+        continue;
+      }
+      atom->lhs.forEachVariable(visit);
+      atom->rhs.forEachVariable(visit);
+    }
+  }
 }
 
 void SymInt::forEachQuotient(
@@ -452,22 +470,35 @@ Value SymInt::materialize(OpBuilder &builder, Location loc,
   return sum ? sum : lookup(0);
 }
 
-void SymInt::print(raw_ostream &os) const {
+void SymInt::print(raw_ostream &os,
+                   function_ref<std::string(const SymInt &)> name) const {
+  auto printAtom = [&](const AtomRef &atom) {
+    if (!atom->isVariable()) {
+      atom->lhs.print(os << (atom->kind == Atom::Minimum ? "min(" : "div("),
+                      name);
+      atom->rhs.print(os << ", ", name);
+      os << ')';
+    } else if (name) {
+      os << name(of(Term{1, {atom}}));
+    } else {
+      os << (atom->kind == Atom::Symbol ? 's' : 'i') << atom->id;
+    }
+  };
   if (terms.empty())
     os << 0;
-  llvm::ListSeparator plus(" + ");
   for (const Term &term : terms) {
+    bool isFirst = &term == &terms.front();
+    if (term.coefficient < 0)
+      os << (isFirst ? "-" : " - ");
+    else if (!isFirst)
+      os << " + ";
     llvm::ListSeparator times("*");
-    os << plus;
-    if (term.coefficient != 1 || term.atoms.empty())
-      os << times << term.coefficient;
+    if (uint64_t size = llvm::AbsoluteValue(term.coefficient);
+        size != 1 || term.atoms.empty())
+      os << times << size;
     for (const AtomRef &atom : term.atoms) {
       os << times;
-      if (atom->isVariable())
-        os << (atom->kind == Atom::Symbol ? 's' : 'i') << atom->id;
-      else
-        os << (atom->kind == Atom::Minimum ? "min(" : "div(") << atom->lhs
-           << ", " << atom->rhs << ')';
+      printAtom(atom);
     }
   }
 }

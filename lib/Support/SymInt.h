@@ -70,6 +70,9 @@ public:
   bool dependsOn(const SymInt &variable) const;
   /// By how much this grows with `variable`, if it is linear in it.
   std::optional<SymInt> strideOf(const SymInt &variable) const;
+  bool isCounter() const;
+  /// Visits each variable, as often as it occurs.
+  void forEachVariable(function_ref<void(const SymInt &)> visit) const;
   /// Visits the dividend and divisor of every quotient, innermost first.
   void forEachQuotient(
       function_ref<void(const SymInt &, const SymInt &)> visit) const;
@@ -83,7 +86,9 @@ public:
   Value materialize(OpBuilder &builder, Location loc,
                     function_ref<Value(const SymInt &)> lookup) const;
 
-  void print(raw_ostream &os) const;
+  /// `name` gives each variable's name. Without it they are numbered.
+  void print(raw_ostream &os,
+             function_ref<std::string(const SymInt &)> name = nullptr) const;
 
 private:
   struct Atom;

@@ -21,7 +21,7 @@ from linstock._module import Module
 from linstock._profile import PROFILED_CALLS, Profile, measure_limits, summarize
 from linstock._tensors import as_capsule, as_tensor, from_capsule
 
-_PHASES = ("torch", "core", "linalg-on-tensors", "llvm", "asm")
+_PHASES = ("torch", "core", "linalg-on-tensors", "nests", "tiles", "llvm", "asm")
 
 
 def compile(
@@ -91,13 +91,18 @@ class Executable(Caller):
         return f"<linstock.Executable({', '.join(self._names)}) for {self._target}>"
 
     def ir(self, phase: str) -> str:
-        """The program's text after a phase: torch, core, linalg-on-tensors, llvm or asm.
+        """The program's text at torch, core, linalg-on-tensors, nests, tiles, llvm or asm.
 
         Large weights are left out. `linstock.fx.export_and_import` gives a whole module.
         """
         if phase not in _PHASES:
             raise ValueError(f"{phase!r} is not a phase; choose from {', '.join(_PHASES)}")
         module = Module(_native.Module.parse(self._text, {}))
+        if phase == "nests":
+            linalg = module._lowered("linalg-on-tensors")._native
+            return _native.Program.nests(linalg, self._target, self._winograd)
+        if phase == "tiles":
+            return self._build(module).tiles()
         if phase == "llvm":
             return self._build(module).llvm()
         if phase == "asm":

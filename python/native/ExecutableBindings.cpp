@@ -103,13 +103,18 @@ void bindExecutable(nb::module_ &m) {
       return std::invoke(member, self.getTarget());
     };
   };
+  auto withOptions = [](auto function) {
+    return [function](const Module &linalg, const std::string &target,
+                      bool winograd) {
+      return valueOrRaise(function(linalg, {target, winograd}));
+    };
+  };
   nb::class_<NativeProgram>(m, "Program")
-      .def_static(
-          "build",
-          [](const Module &linalg, const std::string &target, bool winograd) {
-            return valueOrRaise(NativeProgram::build(linalg, target, winograd));
-          },
-          nb::arg(), nb::arg(), nb::arg("winograd") = true)
+      .def_static("build", withOptions(NativeProgram::build), nb::arg(),
+                  nb::arg(), nb::arg("winograd") = true)
+      .def_static("nests", withOptions(NativeProgram::printNests))
+      .def("tiles",
+           [](const NativeProgram &self) { return self.getTiles().print(); })
       .def_prop_ro("signature", &NativeProgram::getSignature,
                    nb::rv_policy::copy)
       .def_prop_ro("runs_on_host", ofTarget(&Target::runsOnHost))

@@ -4,16 +4,24 @@
 
 namespace mlir::linstock::codegen {
 
-SmallVector<ArenaSlot> planArena(ArrayRef<Kernel> kernels) {
+SmallVector<ArenaSlot> planArena(ArrayRef<const Section *> sections) {
   // The first and last kernel to touch each buffer, in order of the first.
   llvm::MapVector<const Buffer *, std::pair<size_t, size_t>> lifetimes;
-  for (auto [time, kernel] : llvm::enumerate(kernels))
-    for (const Nest &nest : kernel.nests)
-      nest.forEachAccess([&, time = time](const Access &access) {
-        if (access.buffer->home == Buffer::Home::Temporary)
-          lifetimes.try_emplace(access.buffer, time, time)
-              .first->second.second = time;
-      });
+  size_t time = 0;
+  auto touch = [&](const Access &access) {
+    if (access.buffer->home == Buffer::Home::Temporary)
+      lifetimes.try_emplace(access.buffer, time, time).first->second.second =
+          time;
+  };
+  for (const Section *section : sections) {
+    for (const Kernel &kernel : section->kernels) {
+      if (section->kind == Section::Kind::Fallback)
+        section->forEachAccess(touch);
+      for (const Nest &nest : kernel.nests)
+        nest.forEachAccess(touch);
+      ++time;
+    }
+  }
 
   struct Use {
     int64_t bytes = 0;

@@ -1,7 +1,7 @@
 #ifndef LINSTOCK_CODEGEN_EMIT_ARENAPLAN_H
 #define LINSTOCK_CODEGEN_EMIT_ARENAPLAN_H
 
-#include "Codegen/Nest/Nest.h"
+#include "Codegen/Nest/Program.h"
 
 namespace mlir::linstock::codegen {
 
@@ -10,7 +10,7 @@ namespace mlir::linstock::codegen {
 /// that is may depend on the sizes of a call.
 using ArenaSlot = SmallVector<const Buffer *>;
 
-SmallVector<ArenaSlot> planArena(ArrayRef<Kernel> kernels);
+SmallVector<ArenaSlot> planArena(ArrayRef<const Section *> sections);
 
 } // namespace mlir::linstock::codegen
 

@@ -72,10 +72,9 @@ void Fingerprint::add(const Schedule &schedule) {
   addAll(lane.value_or(0), width, height, panels, streamsPanels);
 }
 
-/// The entry function sees to `enabledBy` and `boundary`.
 void Fingerprint::add(const Nest &nest) {
   const auto &[loc, loops, serial, accumulators, stores, checks, overwrites,
-               enabledBy, padsOperand, schedule, boundary] = nest;
+               padsOperand, schedule] = nest;
   addAll(loops, serial, extentsOf(loops), extentsOf(serial), accumulators,
          stores, checks, overwrites, schedule);
 }

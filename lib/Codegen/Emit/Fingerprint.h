@@ -1,7 +1,7 @@
 #ifndef LINSTOCK_CODEGEN_EMIT_FINGERPRINT_H
 #define LINSTOCK_CODEGEN_EMIT_FINGERPRINT_H
 
-#include "Codegen/Nest/Nest.h"
+#include "Codegen/Nest/Program.h"
 
 namespace mlir::linstock::codegen {
 

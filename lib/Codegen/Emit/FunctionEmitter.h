@@ -1,7 +1,7 @@
 #ifndef LINSTOCK_CODEGEN_EMIT_FUNCTIONEMITTER_H
 #define LINSTOCK_CODEGEN_EMIT_FUNCTIONEMITTER_H
 
-#include "Codegen/Nest/Nest.h"
+#include "Codegen/Nest/Program.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"

@@ -115,7 +115,7 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
                                                   const SymInt &rowTile) {
   const Buffer *panels = nest.schedule.panels;
   if (!panels || nest.schedule.streamsPanels || !panels->isConstant ||
-      SymInt(target.cacheBytes / 4).isAtLeast(panels->bytes()))
+      SymInt(target.cacheBytes / kTuning.cacheParts).isAtLeast(panels->bytes()))
     return std::nullopt;
   Substitution start = tile.at;
   start.set(nest.schedule.lane.value(), tile.firstLane);

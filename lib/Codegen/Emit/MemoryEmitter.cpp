@@ -31,8 +31,8 @@ static void checkFitsInMemory(FunctionEmitter &entry, const Buffer &buffer) {
                           "a tensor of this call is too large for any memory");
 }
 
-void emitArena(FunctionEmitter &entry, ArrayRef<Kernel> kernels) {
-  SmallVector<ArenaSlot> slots = planArena(kernels);
+void emitArena(FunctionEmitter &entry, ArrayRef<const Section *> sections) {
+  SmallVector<ArenaSlot> slots = planArena(sections);
   if (slots.empty())
     return;
   ImplicitLocOpBuilder &builder = entry.builder;

@@ -7,8 +7,8 @@
 
 namespace mlir::linstock::codegen {
 
-/// Binds the temporaries of `kernels`, and ends the life of all others.
-void emitArena(FunctionEmitter &entry, ArrayRef<Kernel> kernels);
+/// Binds the temporaries of `sections`, and ends the life of all others.
+void emitArena(FunctionEmitter &entry, ArrayRef<const Section *> sections);
 
 /// Binds `buffer` if it is a variable. Its address holds until the same
 /// variable is bound with a greater size.

@@ -19,15 +19,15 @@ public:
       : module(module), builder(OpBuilder::atBlockEnd(module.getBody())),
         program(program), target(target) {}
 
-  void placeWeights(ArrayRef<Kernel> kernels);
-  void emitPrepare(ArrayRef<Kernel> kernels);
-  void emitRun(ArrayRef<Kernel> kernels);
+  void placeWeights();
+  void emitPrepare();
+  void emitRun();
 
 private:
   void bindWeights(FunctionEmitter &entry);
   func::FuncOp keepOne(func::FuncOp kernel);
-  EmittedKernel emitOnce(const Kernel &kernel);
-  void emitLaunches(FunctionEmitter &entry, ArrayRef<Kernel> kernels);
+  EmittedKernel emitOnce(const Kernel &kernel, StringRef kind);
+  void emitLaunches(FunctionEmitter &entry, const Section &section);
 
   ModuleOp module;
   OpBuilder builder;
@@ -45,8 +45,6 @@ private:
 /// What the kernel mostly does, for profiles and assembly listings.
 static StringRef describe(const Kernel &kernel) {
   auto any = [&](auto test) { return llvm::any_of(kernel.nests, test); };
-  if (any([](const Nest &nest) { return nest.enabledBy != nullptr; }))
-    return "not_finite";
   if (any([](const Nest &nest) { return nest.schedule.panels; }))
     return kernel.nests.size() > 1 ? "fused_contraction" : "contraction";
   if (any([](const Nest &nest) { return nest.overwrites; }))
@@ -93,15 +91,19 @@ static SymInt countBytes(const Kernel &kernel) {
 }
 
 /// Weights lie in the order that a call reads them, to stream from memory.
-void ProgramEmitter::placeWeights(ArrayRef<Kernel> kernels) {
+void ProgramEmitter::placeWeights() {
   int64_t bytes = 0;
-  for (const Kernel &kernel : kernels)
-    for (const Nest &nest : kernel.nests)
-      nest.forEachAccess([&](const Access &access) {
-        if (access.buffer->home == Buffer::Home::Weight &&
-            weightOffsets.try_emplace(access.buffer, bytes).second)
-          bytes += alignBytes(access.buffer->bytes()).constant().value();
-      });
+  auto place = [&](const Access &access) {
+    if (access.buffer->home == Buffer::Home::Weight &&
+        weightOffsets.try_emplace(access.buffer, bytes).second)
+      bytes += alignBytes(access.buffer->bytes()).constant().value();
+  };
+  for (const Section &section : llvm::drop_begin(program.sections)) {
+    section.forEachAccess(place);
+    for (const Kernel &kernel : section.kernels)
+      for (const Nest &nest : kernel.nests)
+        nest.forEachAccess(place);
+  }
   module->setAttr(tile::kWeightBytesAttr, builder.getI64IntegerAttr(bytes));
 }
 
@@ -129,8 +131,8 @@ func::FuncOp ProgramEmitter::keepOne(func::FuncOp kernel) {
 }
 
 /// A kernel that is like an earlier one is not even emitted.
-EmittedKernel ProgramEmitter::emitOnce(const Kernel &kernel) {
-  std::string name = (describe(kernel) + "_" + Twine(kernelCount++)).str();
+EmittedKernel ProgramEmitter::emitOnce(const Kernel &kernel, StringRef kind) {
+  std::string name = (kind + "_" + Twine(kernelCount++)).str();
   Fingerprint print(kernel, counterNames);
   auto known = emittedKernels.find(print);
   if (known == emittedKernels.end()) {
@@ -151,40 +153,42 @@ static Value evaluate(FunctionEmitter &entry, const Expr &scalar) {
   return ExprEmitter(entry).emit(scalar);
 }
 
-/// Leaves the builder where the section that follows `boundary` belongs.
-static void emitControl(FunctionEmitter &entry, const Boundary &boundary) {
+/// Leaves the builder where the section belongs.
+static void emitControl(FunctionEmitter &entry, const Section &section) {
   ImplicitLocOpBuilder &builder = entry.builder;
   Value condition =
-      boundary.condition ? evaluate(entry, boundary.condition) : Value();
+      section.condition ? evaluate(entry, section.condition) : Value();
   Operation *open = builder.getBlock()->getParentOp();
-  switch (boundary.kind) {
-  case Boundary::Kind::Plain:
+  switch (section.kind) {
+  case Section::Kind::Prepare:
+  case Section::Kind::Plain:
+  case Section::Kind::Fallback:
+  case Section::Kind::Resume:
     return;
-  case Boundary::Kind::If:
+  case Section::Kind::If:
     return builder.setInsertionPointToStart(
         scf::IfOp::create(builder, condition, /*withElseRegion=*/true)
             .thenBlock());
-  case Boundary::Kind::Else:
+  case Section::Kind::Else:
     return builder.setInsertionPointToStart(cast<scf::IfOp>(open).elseBlock());
-  case Boundary::Kind::Loop:
+  case Section::Kind::Loop:
     return builder.setInsertionPointToStart(
         scf::WhileOp::create(builder, TypeRange(), ValueRange(), nullptr,
                              nullptr)
             .getBeforeBody());
-  case Boundary::Kind::While:
+  case Section::Kind::While:
     scf::ConditionOp::create(builder, condition, ValueRange());
     builder.setInsertionPointToStart(cast<scf::WhileOp>(open).getAfterBody());
     return builder.setInsertionPoint(scf::YieldOp::create(builder));
-  case Boundary::Kind::End:
+  case Section::Kind::End:
     return builder.setInsertionPointAfter(open);
   }
 }
 
-static void emitBoundary(FunctionEmitter &entry, const Nest &header) {
-  entry.builder.setLoc(header.loc);
-  const Boundary &boundary = header.boundary.value();
-  emitControl(entry, boundary);
-  for (const auto &[symbol, expr] : boundary.sizes) {
+static void emitStart(FunctionEmitter &entry, const Section &section) {
+  entry.builder.setLoc(section.loc);
+  emitControl(entry, section);
+  for (const auto &[symbol, expr] : section.sizes) {
     Value value = evaluate(entry, expr);
     if (!value.getType().isIndex())
       value = arith::IndexCastOp::create(entry.builder,
@@ -192,9 +196,9 @@ static void emitBoundary(FunctionEmitter &entry, const Nest &header) {
     entry.bind(symbol, value);
   }
   ExprEmitter scalars(entry);
-  for (const Check &check : header.checks)
+  for (const Check &check : section.checks)
     scalars.emit(check);
-  for (const Buffer *result : boundary.results) {
+  for (const Buffer *result : section.results) {
     auto sizes = llvm::map_to_vector(
         result->shape, [&](const SymInt &size) { return entry.scalar(size); });
     entry.bind(result,
@@ -203,10 +207,11 @@ static void emitBoundary(FunctionEmitter &entry, const Nest &header) {
 }
 
 void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
-                                  ArrayRef<Kernel> kernels) {
-  emitArena(entry, kernels);
-  for (const Kernel &kernel : kernels) {
-    EmittedKernel emitted = emitOnce(kernel);
+                                  const Section &section) {
+  bool isFallback = section.kind == Section::Kind::Fallback;
+  for (const Kernel &kernel : section.kernels) {
+    EmittedKernel emitted =
+        emitOnce(kernel, isFallback ? "not_finite" : describe(kernel));
     entry.builder.setLoc(kernel.loc());
     OpBuilder::InsertionGuard restore(entry.builder);
     SmallVector<Value> operands;
@@ -220,8 +225,8 @@ void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
       operands.push_back(buffer ? entry.pointer(*buffer)
                                 : entry.lookup(std::get<SymInt>(capture)));
     }
-    if (const Expr &flag = kernel.nests.front().enabledBy) {
-      Value value = evaluate(entry, flag);
+    if (isFallback) {
+      Value value = evaluate(entry, section.condition);
       Value isNaN = arith::CmpFOp::create(
           entry.builder, arith::CmpFPredicate::UNO, value, value);
       entry.builder.setInsertionPointToStart(
@@ -233,10 +238,11 @@ void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
   }
 }
 
-void ProgramEmitter::emitPrepare(ArrayRef<Kernel> kernels) {
+void ProgramEmitter::emitPrepare() {
   FunctionEmitter entry(builder, module.getLoc(), LINSTOCK_PREPARE);
   bindWeights(entry);
-  emitLaunches(entry, kernels);
+  emitArena(entry, &program.sections.front());
+  emitLaunches(entry, program.sections.front());
   entry.finish();
   // What is left unbound are the constants that are read.
   SmallVector<Attribute> constants;
@@ -246,7 +252,7 @@ void ProgramEmitter::emitPrepare(ArrayRef<Kernel> kernels) {
   module->setAttr(tile::kConstantsAttr, builder.getArrayAttr(constants));
 }
 
-void ProgramEmitter::emitRun(ArrayRef<Kernel> kernels) {
+void ProgramEmitter::emitRun() {
   FunctionEmitter entry(builder, module.getLoc(), LINSTOCK_RUN);
   bindWeights(entry);
   for (auto [argument, shape] :
@@ -263,25 +269,25 @@ void ProgramEmitter::emitRun(ArrayRef<Kernel> kernels) {
                  LLVM::ZeroOp::create(
                      entry.builder, builder.getType<LLVM::LLVMPointerType>()));
 
-  while (!kernels.empty()) {
-    emitBoundary(entry, kernels.consume_front().nests.front());
-    ArrayRef<Kernel> section = kernels.take_until(
-        [](const Kernel &k) { return k.nests.front().boundary.has_value(); });
-    kernels = kernels.drop_front(section.size());
-    emitLaunches(entry, section);
+  SmallVector<SmallVector<const Section *>> arenas;
+  for (const Section &section : llvm::drop_begin(program.sections))
+    (section.continuesArena() ? arenas.back() : arenas.emplace_back())
+        .push_back(&section);
+  for (ArrayRef<const Section *> sections : arenas) {
+    emitStart(entry, *sections.front());
+    emitArena(entry, sections);
+    for (const Section *section : sections)
+      emitLaunches(entry, *section);
   }
   entry.finish();
 }
 
 void emitProgram(ModuleOp module, const Program &program,
-                 std::vector<Kernel> kernels, const Target &target) {
-  auto perCall = std::ranges::stable_partition(
-      kernels, [](const Kernel &k) { return k.nests.front().isConstant(); });
-  ArrayRef<Kernel> run = ArrayRef(kernels).take_back(perCall.size());
+                 const Target &target) {
   ProgramEmitter emitter(module, program, target);
-  emitter.placeWeights(run);
-  emitter.emitPrepare(ArrayRef(kernels).drop_back(run.size()));
-  emitter.emitRun(run);
+  emitter.placeWeights();
+  emitter.emitPrepare();
+  emitter.emitRun();
 }
 
 } // namespace mlir::linstock::codegen

@@ -1,7 +1,7 @@
 #ifndef LINSTOCK_CODEGEN_EMIT_PROGRAMEMITTER_H
 #define LINSTOCK_CODEGEN_EMIT_PROGRAMEMITTER_H
 
-#include "Codegen/Nest/Nest.h"
+#include "Codegen/Nest/Program.h"
 #include "Support/Target.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -9,8 +9,7 @@
 namespace mlir::linstock::codegen {
 
 /// Adds the kernels, and the two entry points of the C ABI, to `module`.
-void emitProgram(ModuleOp module, const Program &program,
-                 std::vector<Kernel> kernels, const Target &target);
+void emitProgram(ModuleOp module, const Program &program, const Target &target);
 
 } // namespace mlir::linstock::codegen
 

@@ -62,10 +62,10 @@ Staging::runOf(const Kernel &kernel, const Nest &nest, const Node &load) const {
   }
 
   // Worth a DMA if it is long, mostly used, and not the same for each block.
-  constexpr int64_t kFewestElements = 512;
   SymInt length = furthest(offset) - zero(offset) + 1;
   std::optional<int64_t> most = length.constant();
-  if (!most || *most < kFewestElements || !(touched * 2).isAtLeast(length) ||
+  if (!most || *most < kTuning.minStagedElements ||
+      !(touched * 2).isAtLeast(length) ||
       (!isPanels && buffer->isConstant && first(offset).constant()))
     return std::nullopt;
   return Run{buffer, first(offset), last(offset), *most};

@@ -18,9 +18,6 @@ namespace {
 using Carried = FunctionEmitter::Carried;
 using Step = function_ref<Carried(const SymInt &, Carried)>;
 
-/// How many terms, or partial sums, a sum of floats adds in one run.
-constexpr int64_t kTermsPerRun = 32;
-
 class TileEmitter {
 public:
   TileEmitter(FunctionEmitter &function, Tile tile)
@@ -37,7 +34,7 @@ private:
                         function_ref<Carried(Carried)> sumFrom);
   Carried repeat(const Nest &nest, const SymInt &begin, const SymInt &end,
                  const Carried &carried, Step step,
-                 int64_t block = kTermsPerRun * kTermsPerRun);
+                 int64_t block = kTuning.termsPerRun * kTuning.termsPerRun);
   Carried emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
                     const Substitution &at, Carried carried);
   Carried emitStep(const Nest &nest, const Substitution &at, Carried carried,
@@ -116,7 +113,6 @@ void TileEmitter::emitPrefetches(const Nest &nest, const Substitution &at,
 /// A tile crosses its rows, which makes many short streams, and the hardware's
 /// prefetcher follows only long ones.
 void TileEmitter::prefetchNextRows(const Nest &nest) {
-  constexpr int64_t kMaxSteps = 9;
   const Schedule &schedule = nest.schedule;
   if (tile.height == 1 || tile.rows.size() != 1 || !schedule.lane ||
       nest.reducesAlongLanes())
@@ -128,7 +124,8 @@ void TileEmitter::prefetchNextRows(const Nest &nest) {
     std::optional<int64_t> steps = countPoints(window).constant();
     if (access.isIndirect() || access.buffer->isConstant ||
         offset.strideOf(*schedule.lane) != 1 ||
-        !offset.dependsOn(tile.rows[0]) || !steps || *steps > kMaxSteps)
+        !offset.dependsOn(tile.rows[0]) || !steps ||
+        *steps > kTuning.maxPrefetchedWindow)
       return;
     int64_t element = tile::getByteWidth(access.buffer->elementType);
     std::set<SymInt, SymInt::Order> seen;
@@ -197,11 +194,11 @@ Carried TileEmitter::repeat(const Nest &nest, const SymInt &begin,
   if (block == 1 || !sumsFloats(nest))
     return function.loop(begin, end, carried, step);
   if (SymInt(block).isAtLeast(end - begin))
-    return repeat(nest, begin, end, carried, step, block / kTermsPerRun);
+    return repeat(nest, begin, end, carried, step, block / kTuning.termsPerRun);
   auto sumBlock = [&](const SymInt &i, const Carried &total) {
     SymInt first = begin + i * block, last = SymInt::min(first + block, end);
     return addPartialSum(total, [&](const Carried &zero) {
-      return repeat(nest, first, last, zero, step, block / kTermsPerRun);
+      return repeat(nest, first, last, zero, step, block / kTuning.termsPerRun);
     });
   };
   return function.loop(0, (end - begin).ceilDiv(block), carried, sumBlock);
@@ -231,13 +228,11 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
     return function.loop(whole, extent.ceilDiv(width), carried, steps(true));
   }
 
-  // Unrolling a row of a window lets the tile's rows share their loads.
-  constexpr int64_t kWindowRow = 8, kContractionSteps = 4;
   int64_t unroll = 1;
-  if (loops.size() == 1 && SymInt(kWindowRow).isAtLeast(extent))
+  if (loops.size() == 1 && SymInt(kTuning.maxUnrolledWindow).isAtLeast(extent))
     unroll = std::max<int64_t>(extent.constant().value_or(1), 1);
   else if (loops.size() == 1 && nest.schedule.panels)
-    unroll = kContractionSteps;
+    unroll = kTuning.productUnroll;
   auto steps = [&](int64_t count) {
     return [&, count](const SymInt &i, const Carried &values) {
       if (loops.size() == 1)
@@ -250,8 +245,8 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
       };
       // Short loops can make a long run together, unless the inner ones get a
       // sum of their own. Windows of up to 8 x 8 are spared its registers.
-      bool isLong =
-          loops.size() > 1 && countPoints(loops).estimate() > 2 * kTermsPerRun;
+      bool isLong = loops.size() > 1 &&
+                    countPoints(loops).estimate() > 2 * kTuning.termsPerRun;
       return sumsFloats(nest) && isLong ? addPartialSum(values, emitInner)
                                         : emitInner(values);
     };

@@ -7,6 +7,7 @@
 #include "Codegen/Lower/Chunk.h"
 #include "Codegen/Lower/OrderOps.h"
 #include "Codegen/Passes.h"
+#include "Codegen/Tuning.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
@@ -16,9 +17,6 @@ namespace mlir::linstock::codegen {
 
 #define GEN_PASS_DEF_TILESTOVECTORS
 #include "Codegen/Passes.h.inc"
-
-/// Unrolling more than this would spill, and take LLVM minutes.
-constexpr int64_t kMaxChunks = 256;
 
 namespace {
 
@@ -283,9 +281,9 @@ LogicalResult Unroller::unrollRegions(Operation *op) {
 LogicalResult Unroller::unroll(Operation *op) {
   for (Type type : op->getResultTypes())
     if (auto tile = dyn_cast<RankedTensorType>(type);
-        tile &&
-        (!tile.hasStaticShape() ||
-         tile.getNumElements() > kMaxChunks * std::min(lanes, rowLength(tile))))
+        tile && (!tile.hasStaticShape() ||
+                 tile.getNumElements() >
+                     kTuning.maxChunks * std::min(lanes, rowLength(tile))))
       return op->emitOpError("makes a tile that is too large for registers");
   if (isa<scf::SCFDialect>(op->getDialect()))
     return unrollRegions(op);

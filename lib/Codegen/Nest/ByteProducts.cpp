@@ -42,12 +42,12 @@ private:
   Expr withoutBroadcasts(const Expr &parameter) const;
   std::optional<Quantized> analyze(const Expr &expr) const;
   std::optional<double> constantOf(const Expr &expr) const;
-  bool rewrite(Program::Position nest);
-  Expr storeBytes(Program::Position nest, const Node &load, unsigned summed,
+  bool rewrite(Nests::iterator nest);
+  Expr storeBytes(Nests::iterator nest, const Node &load, unsigned summed,
                   int64_t padding);
   Expr packWord(const Quantized &weight, const SymInt &loop,
                 const SymInt &word);
-  Expr precompute(Program::Position nest, const Expr &value, bool isSummed);
+  Expr precompute(Nests::iterator nest, const Expr &value, bool isSummed);
 
   template <typename Op>
   Expr convert(const Expr &value, Type type) {
@@ -67,6 +67,7 @@ private:
 
   Program &program;
   Builder builder;
+  Nests *nests = nullptr;
   /// The nests so far in this section that alone define a buffer.
   DenseMap<const Buffer *, const Nest *> definitions;
 };
@@ -154,7 +155,7 @@ Expr ByteProducts::toSingle(const Expr &value) {
 
 /// Stores the levels of the buffer that `load` reads, with its dimension
 /// `summed` innermost and in whole words. Returns the load of a word.
-Expr ByteProducts::storeBytes(Program::Position nest, const Node &load,
+Expr ByteProducts::storeBytes(Nests::iterator nest, const Node &load,
                               unsigned summed, int64_t padding) {
   Buffer *floats = load.access.buffer;
   Buffer *bytes = program.addBuffer(builder.getI8Type(), floats->shape);
@@ -163,7 +164,7 @@ Expr ByteProducts::storeBytes(Program::Position nest, const Node &load,
   bytes->order->push_back(summed);
   bytes->gap = llvm::mod(-bytes->shape[summed].estimate(), kBytesPerWord);
 
-  Nest &writer = *program.nests.emplace(nest, nest->loc);
+  Nest &writer = *nests->emplace(nest, nest->loc);
   Indices at = writer.addLoops(bytes->shape);
   Quantized x = analyze(makeLoad({floats, at}))
                     .value_or(Quantized{makeLoad({floats, at}), padding != 0});
@@ -199,12 +200,12 @@ Expr ByteProducts::packWord(const Quantized &weight, const SymInt &loop,
 
 /// Stores `value`, or its sum over the nest's steps, in a nest of its own. For
 /// weights that runs once.
-Expr ByteProducts::precompute(Program::Position nest, const Expr &value,
+Expr ByteProducts::precompute(Nests::iterator nest, const Expr &value,
                               bool isSummed) {
   Indices used = llvm::filter_to_vector<4>(
       nest->loops, [&](const SymInt &i) { return dependsOn(value, i); });
   Buffer *buffer = program.addBuffer(value->type, extentsOf(used));
-  Nest &writer = *program.nests.emplace(nest, nest->loc);
+  Nest &writer = *nests->emplace(nest, nest->loc);
   Indices at = writer.addLoops(buffer->shape);
   Substitution own(used, at);
   Expr soFar = makeAccumulator(0, value->type);
@@ -235,7 +236,7 @@ static std::optional<unsigned> findSummedDimension(const Nest &nest,
   return best;
 }
 
-bool ByteProducts::rewrite(Program::Position nest) {
+bool ByteProducts::rewrite(Nests::iterator nest) {
   // So that no sum of bytes overflows.
   constexpr int64_t kMostSteps = 1 << 16;
   std::optional<Contraction> product = Contraction::match(*nest);
@@ -320,25 +321,30 @@ bool ByteProducts::rewrite(Program::Position nest) {
 
 bool ByteProducts::run() {
   bool changed = false;
-  for (auto nest = program.nests.begin(); nest != program.nests.end(); ++nest) {
-    // Constants aside, what was true before either of these may not be after.
-    if (nest->boundary || nest->overwrites)
-      for (auto &[buffer, source] : definitions)
-        source = buffer->isConstant && !nest->writes(buffer) ? source : nullptr;
-    if (nest->definesBuffer() &&
-        nest->stores.front().access.buffer->home == Buffer::Home::Temporary) {
-      definitions[nest->stores.front().access.buffer] = &*nest;
-    } else if (summedProduct(*nest)) {
-      nest->splitLoops();
-      changed |= rewrite(nest);
+  for (Section &section : program.sections) {
+    nests = &section.nests;
+    bool isFirst = true;
+    for (auto nest = nests->begin(); nest != nests->end(); ++nest) {
+      // Constants aside, what was true before either of these may not be after.
+      if (std::exchange(isFirst, false) || nest->overwrites)
+        for (auto &[buffer, source] : definitions)
+          source =
+              buffer->isConstant && !nest->writes(buffer) ? source : nullptr;
+      if (nest->definesBuffer() &&
+          nest->stores.front().access.buffer->home == Buffer::Home::Temporary) {
+        definitions[nest->stores.front().access.buffer] = &*nest;
+      } else if (summedProduct(*nest)) {
+        nest->splitLoops();
+        changed |= rewrite(nest);
+      }
     }
   }
   return changed;
 }
 
 void multiplyBytes(Program &program, const Target &target) {
-  if (!target.hasHVX() || program.nests.empty() ||
-      !ByteProducts(program, program.nests.front().loc.getContext()).run())
+  if (!target.hasHVX() ||
+      !ByteProducts(program, program.sections.front().loc.getContext()).run())
     return;
   program.removeDeadCode();
   hoistConstants(program);

@@ -6,9 +6,6 @@
 
 namespace mlir::linstock::codegen {
 
-/// Packing at each call pays off only with this many rows and columns.
-constexpr int64_t kWorthPacking = 4;
-
 static bool readsOnlyConstants(const Expr &expr) {
   return !anyNode(expr, [](const Node &node) {
     return node.kind == Node::Kind::Load && !node.access.buffer->isConstant;
@@ -40,7 +37,8 @@ static std::optional<Contraction> withRoles(const Nest &nest, Expr streamed,
   };
   if (found.columns.empty() ||
       (!readsOnlyConstants(found.packed) &&
-       std::min(count(found.rows), count(found.columns)) < kWorthPacking))
+       std::min(count(found.rows), count(found.columns)) <
+           kTuning.minSizeWorthPacking))
     return std::nullopt;
   return found;
 }

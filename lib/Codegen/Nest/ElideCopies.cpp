@@ -24,20 +24,25 @@ static std::pair<Buffer *, Buffer *> asCopy(const Nest &nest) {
 void elideCopies(Program &program) {
   // For each buffer: the nests that touch it, in order.
   DenseMap<Buffer *, SmallVector<Nest *>> users;
-  DenseMap<const Nest *, unsigned> sections;
-  unsigned section = 0;
-  for (Nest &nest : program.nests) {
-    sections[&nest] = section += nest.boundary.has_value();
-    nest.forEachAccess([&](const Access &access) {
-      if (auto &list = users[access.buffer];
-          list.empty() || list.back() != &nest)
-        list.push_back(&nest);
-    });
+  DenseMap<const Nest *, const Section *> sections;
+  DenseSet<const Buffer *> readByEntry;
+  for (Section &section : program.sections) {
+    section.forEachAccess(
+        [&](const Access &access) { readByEntry.insert(access.buffer); });
+    for (Nest &nest : section.nests) {
+      sections[&nest] = &section;
+      nest.forEachAccess([&](const Access &access) {
+        if (auto &list = users[access.buffer];
+            list.empty() || list.back() != &nest)
+          list.push_back(&nest);
+      });
+    }
   }
   // One from an earlier section may be needed again, by the next turn of a
   // loop.
   auto isLocal = [&](Buffer *buffer, const Nest &user) {
     return buffer && buffer->home == Home::Temporary &&
+           !readByEntry.contains(buffer) &&
            sections[users[buffer].front()] == sections[&user];
   };
   auto replace = [&](Buffer *from, Buffer *to) {
@@ -54,10 +59,11 @@ void elideCopies(Program &program) {
   };
 
   // A temporary that dies in a copy lives on as the copy.
-  for (Nest &nest : program.nests) {
+  for (Nest &nest : program.nests()) {
     auto [from, to] = asCopy(nest);
     if (!isLocal(from, nest) || to->home != Home::Temporary ||
-        users[from].back() != &nest || users[to].front() != &nest)
+        readByEntry.contains(to) || users[from].back() != &nest ||
+        users[to].front() != &nest)
       continue;
     SmallVector<Nest *> moved = replace(to, from);
     users[from].append(moved.begin() + 1, moved.end());
@@ -65,7 +71,7 @@ void elideCopies(Program &program) {
 
   // What is built in pieces is built where it has to end up: in a result, a
   // variable, or the argument that it started as a copy of.
-  for (Nest &nest : program.nests) {
+  for (Nest &nest : program.nests()) {
     auto [from, to] = asCopy(nest);
     if (!isLocal(from, nest) || countWriters(from) < 2)
       continue;
@@ -81,10 +87,11 @@ void elideCopies(Program &program) {
       replace(from, to);
   }
 
-  program.nests.remove_if([](const Nest &nest) {
-    auto [from, to] = asCopy(nest);
-    return from && from == to;
-  });
+  for (Section &section : program.sections)
+    section.nests.remove_if([](const Nest &nest) {
+      auto [from, to] = asCopy(nest);
+      return from && from == to;
+    });
 }
 
 } // namespace mlir::linstock::codegen

@@ -1,6 +1,7 @@
 #ifndef LINSTOCK_CODEGEN_NEST_EXPR_H
 #define LINSTOCK_CODEGEN_NEST_EXPR_H
 
+#include "Codegen/Tuning.h"
 #include "Support/SymInt.h"
 
 #include "llvm/ADT/DenseSet.h"
@@ -170,9 +171,6 @@ bool anyNode(const Expr &root, function_ref<bool(const Node &)> test);
 bool dependsOn(const Expr &root, const SymInt &variable);
 bool readsMemory(const Expr &root);
 
-/// Indices that divide grow exponentially when one is put into another. Past
-/// this many divisions, a tensor is stored, and its readers start afresh.
-constexpr int64_t kMaxDivisions = 32;
 /// The most in any one of the node's indices.
 int64_t countDivisions(const Node &node);
 

@@ -9,11 +9,11 @@
 
 namespace mlir::linstock::codegen {
 
-/// Scalar operations in a point of the grid: enough that taking it costs
-/// little, and few enough that threads finish together. Each reads about two
-/// bytes at most, and a scratchpad has to hold two points' worth.
+/// A scalar operation reads about two bytes at most, and a scratchpad has to
+/// hold two points' worth.
 static int64_t workPerPoint(const Target &target) {
-  return target.scratchpadBytes ? target.scratchpadBytes / 4 : 1 << 17;
+  return target.scratchpadBytes ? target.scratchpadBytes / 4
+                                : kTuning.workPerPoint;
 }
 
 //===----------------------------------------------------------------------===//
@@ -59,7 +59,7 @@ static std::optional<SymInt> counterpart(const Group &group, const SymInt &loop,
 /// A product with weights wants all of its rows at once, to stream them once.
 static bool canRunByRows(const Nest &nest, const SymInt &row) {
   const Schedule &schedule = nest.schedule;
-  return !nest.overwrites && !nest.enabledBy && !nest.isConstant() &&
+  return !nest.overwrites && !nest.isConstant() &&
          (!schedule.panels || (!schedule.panels->isConstant &&
                                llvm::is_contained(schedule.rows, row)));
 }
@@ -81,9 +81,7 @@ static bool join(Group &group, Nest &nest) {
       return false;
     }
   }
-  // Fewer rows than this would leave threads idle.
-  constexpr int64_t kMinRows = 8;
-  if (countPoints(shared).estimate() < kMinRows ||
+  if (countPoints(shared).estimate() < kTuning.minSharedRows ||
       !canRunByRows(first, shared.back()) || !canRunByRows(nest, own.back()))
     return false;
 
@@ -96,7 +94,7 @@ static bool join(Group &group, Nest &nest) {
   return true;
 }
 
-static std::vector<Group> groupNests(std::list<Nest> &nests) {
+static std::vector<Group> groupNests(Nests nests) {
   std::vector<Group> groups;
   // The groups that write what `nest` reads, last first, up to `count`.
   auto producers = [&](const Nest &nest, size_t end, size_t count) {
@@ -108,7 +106,7 @@ static std::vector<Group> groupNests(std::list<Nest> &nests) {
     };
     SmallVector<size_t, 2> found;
     for (size_t at : llvm::reverse(llvm::seq(end))) {
-      if (found.size() == count || groups[at].nests.front().boundary)
+      if (found.size() == count)
         break;
       if (llvm::any_of(groups[at].nests, feeds))
         found.push_back(at);
@@ -180,15 +178,17 @@ static void blockContraction(Kernel &kernel, const Nest &nest,
                              const Target &target) {
   const Schedule &schedule = nest.schedule;
   SymInt rows = countPoints(kernel.rows);
-  int64_t depth = nest.steps().estimate() * 4, budget = target.cacheBytes / 4;
+  int64_t depth = nest.steps().estimate() * 4,
+          budget = target.cacheBytes / kTuning.cacheParts;
   int64_t activations = 0;
   nest.forEachAccess([&](const Access &access) {
     if (!access.buffer->isConstant)
       activations += access.buffer->bytes().estimate();
   });
-  bool dividesRows = schedule.panels->isConstant && rows.constant() &&
-                     rows.isAtLeast(8 * kernel.height) &&
-                     activations > schedule.panels->bytes().estimate();
+  bool dividesRows =
+      schedule.panels->isConstant && rows.constant() &&
+      rows.isAtLeast(kTuning.minRowTilesToDivide * kernel.height) &&
+      activations > schedule.panels->bytes().estimate();
 
   // A block of panels stays in cache while the rows pass by. It need not
   // outweigh them, and a small one is quicker to get started on. That matters
@@ -213,11 +213,9 @@ static void blockContraction(Kernel &kernel, const Nest &nest,
   if (!dividesRows || (kernel.batch.empty() && !kernel.laneTilesPerBlock))
     return;
 
-  // Each block of rows meets all of the weights, so it has to be worth that.
-  constexpr int64_t kMinRowTiles = 12;
   int64_t tiles = rows.ceilDiv(kernel.height).estimate();
-  auto blocks =
-      static_cast<int64_t>(llvm::bit_floor<uint64_t>(tiles / kMinRowTiles));
+  auto blocks = static_cast<int64_t>(
+      llvm::bit_floor<uint64_t>(tiles / kTuning.minRowTilesPerBlock));
   kernel.rowTilesPerBlock =
       llvm::divideCeilSigned(tiles, std::max<int64_t>(blocks, 2));
   kernel.rowAxis = 0;
@@ -304,39 +302,50 @@ static Kernel formFused(Group group,
   return kernel;
 }
 
-/// The arena is planned anew for each section.
+/// A temporary that outlives the plan of its arena becomes a variable.
 static void moveOutOfArena(Program &program) {
-  DenseMap<const Buffer *, const Nest *> sections;
-  const Nest *section = nullptr;
-  for (const Nest &nest : program.nests) {
-    section = nest.boundary ? &nest : section;
-    nest.forEachAccess([&](const Access &access) {
-      Buffer &buffer = *access.buffer;
-      if (buffer.home != Buffer::Home::Temporary || buffer.isConstant ||
-          sections.try_emplace(&buffer, section).first->second == section)
-        return;
-      buffer.home = Buffer::Home::Variable;
-      buffer.position = program.blocks++;
-    });
+  DenseMap<const Buffer *, const Section *> owners;
+  const Section *owner = nullptr;
+  auto visit = [&](const Access &access) {
+    Buffer &buffer = *access.buffer;
+    if (buffer.home != Buffer::Home::Temporary || buffer.isConstant ||
+        owners.try_emplace(&buffer, owner).first->second == owner)
+      return;
+    buffer.home = Buffer::Home::Variable;
+    buffer.position = program.blocks++;
+  };
+  for (const Section &section : program.sections) {
+    owner = section.continuesArena() ? owner : &section;
+    section.forEachAccess(visit);
+    for (const Nest &nest : section.nests)
+      nest.forEachAccess(visit);
   }
 }
 
-std::vector<Kernel> formKernels(Program &program, const Target &target) {
+void formKernels(Program &program, const Target &target) {
   moveOutOfArena(program);
-  std::vector<Group> groups = groupNests(program.nests);
-  program.nests.clear();
   DenseMap<const Buffer *, int64_t> users;
-  for (const Group &group : groups)
-    for (const Nest &nest : group.nests)
-      nest.forEachAccess([&](const Access &access) { ++users[access.buffer]; });
+  auto count = [&](const Access &access) { ++users[access.buffer]; };
+  std::vector<std::vector<Group>> groups;
+  for (Section &section : program.sections) {
+    section.forEachAccess(count);
+    groups.push_back(groupNests(std::exchange(section.nests, {})));
+    for (const Group &group : groups.back())
+      for (const Nest &nest : group.nests)
+        nest.forEachAccess(count);
+  }
 
-  std::vector<Kernel> kernels;
-  kernels.reserve(groups.size());
-  for (Group &group : groups)
-    kernels.push_back(group.shared.empty()
-                          ? formSingle(std::move(group.nests.front()), target)
-                          : formFused(std::move(group), users, target));
-  return kernels;
+  for (auto [section, own] : llvm::zip_equal(program.sections, groups)) {
+    for (Group &group : own) {
+      // Stages after hoisting put their work on weights next to its user.
+      bool isConstant = group.nests.front().isConstant();
+      (isConstant ? program.sections.front() : section)
+          .kernels.push_back(
+              group.shared.empty()
+                  ? formSingle(std::move(group.nests.front()), target)
+                  : formFused(std::move(group), users, target));
+    }
+  }
 }
 
 } // namespace mlir::linstock::codegen

@@ -9,12 +9,10 @@
 
 namespace mlir::linstock::codegen {
 
-/// Keeps recursion over expressions, and the kernels made of them, bounded.
-constexpr int64_t kMaxNodes = 400;
-
 static bool fitTogether(const Nest &a, const Nest &b) {
-  return a.countNodes() + b.countNodes() <= kMaxNodes &&
-         (a.countDivisions() + 1) * (b.countDivisions() + 1) <= kMaxDivisions;
+  return a.countNodes() + b.countNodes() <= kTuning.maxFusedNodes &&
+         (a.countDivisions() + 1) * (b.countDivisions() + 1) <=
+             kTuning.maxDivisions;
 }
 
 //===----------------------------------------------------------------------===//
@@ -57,30 +55,35 @@ static bool inlineInto(Nest &consumer, const Nest &producer) {
 static void inlineProducers(Program &program) {
   // Moving a load down could take it past a write to what it reads, so nests
   // that read such buffers stay where they are.
-  DenseSet<const Buffer *> overwrittenLater;
-  DenseMap<const Buffer *, SmallPtrSet<Nest *, 2>> readers;
-  DenseSet<const Nest *> section;
-  for (Nest &nest : llvm::reverse(program.nests)) {
-    Nest *reader = &nest;
-    if (nest.definesBuffer()) {
-      const Buffer *buffer = nest.stores.front().access.buffer;
-      bool movable = buffer->home == Buffer::Home::Temporary;
-      nest.forEachAccess([&](const Access &access) {
-        movable &= !overwrittenLater.contains(access.buffer);
+  DenseSet<const Buffer *> overwrittenLater, readByLaterSections;
+  for (Section &section : llvm::reverse(program.sections)) {
+    DenseMap<const Buffer *, SmallPtrSet<Nest *, 2>> readers;
+    for (Nest &nest : llvm::reverse(section.nests)) {
+      Nest *reader = &nest;
+      if (nest.definesBuffer()) {
+        const Buffer *buffer = nest.stores.front().access.buffer;
+        bool movable = buffer->home == Buffer::Home::Temporary &&
+                       !readByLaterSections.contains(buffer);
+        nest.forEachAccess([&](const Access &access) {
+          movable &= !overwrittenLater.contains(access.buffer);
+        });
+        auto &consumers = readers[buffer];
+        if (movable && consumers.size() == 1 &&
+            inlineInto(**consumers.begin(), nest))
+          reader = *consumers.begin();
+      }
+      nest.forEachLoad([&](const Node &load) {
+        readers[load.access.buffer].insert(reader);
       });
-      auto &consumers = readers[buffer];
-      if (movable && consumers.size() == 1 &&
-          section.contains(*consumers.begin()) &&
-          inlineInto(**consumers.begin(), nest))
-        reader = *consumers.begin();
+      if (nest.overwrites)
+        overwrittenLater.insert(nest.stores.front().access.buffer);
     }
-    nest.forEachLoad(
-        [&](const Node &load) { readers[load.access.buffer].insert(reader); });
-    if (nest.overwrites)
-      overwrittenLater.insert(nest.stores.front().access.buffer);
-    section.insert(&nest);
-    if (nest.boundary)
-      section.clear();
+    for (const auto &[buffer, consumers] : readers)
+      if (!consumers.empty())
+        readByLaterSections.insert(buffer);
+    section.forEachAccess([&](const Access &access) {
+      readByLaterSections.insert(access.buffer);
+    });
   }
 }
 
@@ -160,22 +163,33 @@ static bool appendEpilogue(Nest &producer, Nest epilogue) {
   return true;
 }
 
-static void appendEpilogues(Program &program) {
-  for (auto nest = program.nests.begin(); nest != program.nests.end();) {
+/// The last nest before `nest` that writes something it reads, or null.
+static Nest *findLastProducer(Nests &nests, Nests::iterator nest) {
+  SmallPtrSet<const Buffer *, 8> read;
+  nest->forEachLoad([&](const Node &load) { read.insert(load.access.buffer); });
+  for (Nest &earlier : llvm::reverse(llvm::make_range(nests.begin(), nest)))
+    for (const Store &store : earlier.stores)
+      if (read.contains(store.access.buffer))
+        return &earlier;
+  return nullptr;
+}
+
+static void appendEpilogues(Nests &nests) {
+  for (auto nest = nests.begin(); nest != nests.end();) {
     nest->splitLoops();
-    auto producer = nest->isElementwise() && !nest->overwrites
-                        ? program.lastProducer(*nest, nest)
-                        : program.nests.end();
-    bool fused =
-        producer != program.nests.end() && appendEpilogue(*producer, *nest);
-    nest = fused ? program.nests.erase(nest) : std::next(nest);
+    Nest *producer = nest->isElementwise() && !nest->overwrites
+                         ? findLastProducer(nests, nest)
+                         : nullptr;
+    bool fused = producer && appendEpilogue(*producer, *nest);
+    nest = fused ? nests.erase(nest) : std::next(nest);
   }
 }
 
 void fuse(Program &program) {
   inlineProducers(program);
   program.removeDeadCode();
-  appendEpilogues(program);
+  for (Section &section : program.sections)
+    appendEpilogues(section.nests);
   program.removeDeadCode();
 }
 

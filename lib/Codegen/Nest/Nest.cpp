@@ -130,11 +130,6 @@ Expr Nest::valueAt(ArrayRef<SymInt> indices) const {
 /// Visits each expression that the nest holds, by reference.
 template <typename MaybeConstNest, typename Visit>
 static void forEachRoot(MaybeConstNest &nest, Visit visit) {
-  visit(nest.enabledBy);
-  if (nest.boundary) {
-    visit(nest.boundary->condition);
-    llvm::for_each(llvm::make_second_range(nest.boundary->sizes), visit);
-  }
   for (auto &accumulator : nest.accumulators) {
     visit(accumulator.init);
     visit(accumulator.next);
@@ -280,47 +275,6 @@ Indices Nest::mergeLoops(Indices counters) {
     }
   }
   return counters;
-}
-
-Location Kernel::loc() const {
-  return FusedLoc::get(
-      nests.front().loc.getContext(),
-      llvm::map_to_vector(nests, [](const Nest &nest) { return nest.loc; }));
-}
-
-Buffer *Program::addBuffer(Type elementType, ArrayRef<SymInt> shape) {
-  return &buffers.emplace_back(
-      Buffer{.elementType = elementType, .shape = Indices(shape)});
-}
-
-Program::Position Program::lastProducer(const Nest &nest, Position position) {
-  SmallPtrSet<const Buffer *, 8> read;
-  nest.forEachLoad([&](const Node &load) { read.insert(load.access.buffer); });
-  while (position != nests.begin()) {
-    if ((--position)->boundary)
-      break;
-    for (const Store &store : position->stores)
-      if (read.contains(store.access.buffer))
-        return position;
-  }
-  return nests.end();
-}
-
-void Program::removeDeadCode() {
-  auto isDead = [](const Nest &nest) {
-    return nest.stores.empty() && nest.checks.empty() && !nest.boundary;
-  };
-  DenseSet<const Buffer *> read;
-  for (Nest &nest : llvm::reverse(nests)) {
-    llvm::erase_if(nest.stores, [&](const Store &store) {
-      const Buffer *buffer = store.access.buffer;
-      return buffer->home == Buffer::Home::Temporary && !read.contains(buffer);
-    });
-    if (!isDead(nest))
-      nest.forEachLoad(
-          [&](const Node &load) { read.insert(load.access.buffer); });
-  }
-  nests.remove_if(isDead);
 }
 
 } // namespace mlir::linstock::codegen

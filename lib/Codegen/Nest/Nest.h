@@ -11,7 +11,6 @@
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
-#include <deque>
 #include <list>
 
 namespace mlir::linstock::codegen {
@@ -58,22 +57,6 @@ struct Schedule {
   SymInt countLaneTiles() const { return lane.value().extent().ceilDiv(width); }
 };
 
-/// The start of a *section*: a run of nests with no control flow, whose sizes
-/// are all known when it starts. No nest moves out of its section.
-///
-/// Regions are spelled `If .. Else .. End` and `Loop .. While .. End`. A loop
-/// is left at its `While`, once the condition is false.
-struct Boundary {
-  enum class Kind : uint8_t { Plain, If, Else, Loop, While, End };
-
-  Kind kind = Kind::Plain;
-  Expr condition = nullptr;
-  /// Sizes that are not polynomials of earlier ones, and their values.
-  SmallVector<std::pair<SymInt, Expr>, 0> sizes = {};
-  /// What the call returns, if this section is the last on its path.
-  SmallVector<Buffer *, 0> results = {};
-};
-
 /// for each point of `loops`, in any order:
 ///   accumulators = init
 ///   for each point of `serial`, in order: accumulators = next
@@ -90,14 +73,9 @@ struct Nest {
   /// Whether it writes over values that an earlier nest wrote or read, so that
   /// it can't move.
   bool overwrites = false;
-  /// If set, the load of a float: the nest runs only when that is NaN.
-  Expr enabledBy;
   /// Whether it pads an operand for the next nest, and for no other.
   bool padsOperand = false;
   Schedule schedule;
-  /// If set, this is no kernel but work for the entry function: the boundary,
-  /// and then the `checks`, which are of sizes alone.
-  std::optional<Boundary> boundary;
 
   /// Adds a loop for each size, and returns the indices that cover `shape`.
   Indices addLoops(ArrayRef<SymInt> shape);
@@ -105,9 +83,7 @@ struct Nest {
 
   SymInt points() const;
   SymInt steps() const;
-  bool isElementwise() const {
-    return serial.empty() && accumulators.empty() && !boundary;
-  }
+  bool isElementwise() const { return serial.empty() && accumulators.empty(); }
   bool writes(const Buffer *buffer) const;
   bool reducesAlongLanes() const;
   /// Whether it can run before any call.
@@ -146,47 +122,8 @@ Indices extentsOf(ArrayRef<SymInt> counters);
 /// The product of their extents.
 SymInt countPoints(ArrayRef<SymInt> counters);
 
-/// Nests that run in one launch. A point of the grid fixes the `batch` loops,
-/// and takes a block of row tiles and, if there is one nest, of lane tiles.
-struct Kernel {
-  std::vector<Nest> nests;
-  Indices batch;
-  /// Run as one flat loop, cut into tiles of at most `height` rows.
-  Indices rows;
-  int64_t height = 1;
-  int64_t rowTilesPerBlock = 1;
-  /// Zero for all of them.
-  int64_t laneTilesPerBlock = 0;
-  /// The grid's axes are the batch loops, then the blocks of lanes, with the
-  /// blocks of rows put in at this position.
-  size_t rowAxis = 0;
-  /// The first row of the block, from which scratch buffers are indexed.
-  SymInt firstRow = SymInt::symbol(0);
-
-  Location loc() const;
-};
-
-struct Program {
-  std::deque<Buffer> buffers;
-  SmallVector<Buffer *> arguments;
-  /// The arguments' shapes as passed, with a symbol for each dynamic size.
-  SmallVector<Indices> argumentShapes;
-  /// The value of each `Home::Constant` buffer, by position.
-  SmallVector<Attribute> constants;
-  /// How many blocks of memory a call uses. The first is the arena.
-  unsigned blocks = 1;
-  /// In an order in which they can run.
-  std::list<Nest> nests;
-
-  using Position = std::list<Nest>::iterator;
-
-  Buffer *addBuffer(Type elementType, ArrayRef<SymInt> shape);
-  /// The last nest of the section, before `position`, that writes something
-  /// `nest` reads; or the end of the list.
-  Position lastProducer(const Nest &nest, Position position);
-  /// Removes the stores that nothing reads, and the nests left with no effect.
-  void removeDeadCode();
-};
+/// In an order in which they can run.
+using Nests = std::list<Nest>;
 
 } // namespace mlir::linstock::codegen
 

@@ -10,8 +10,8 @@ ArrayRef<SymInt> Packer::getAxes(size_t count) {
   return ArrayRef(axes).take_front(count);
 }
 
-Expr Packer::pack(Program::Position nest, const Expr &operand,
-                  function_ref<void(Program::Position)> schedule) {
+Expr Packer::pack(Nests &nests, Nests::iterator nest, const Expr &operand,
+                  function_ref<void(Nests::iterator)> schedule) {
   const SymInt &lane = nest->schedule.lane.value();
   int64_t width = nest->schedule.width;
   auto isUsed = [&](const SymInt &i) {
@@ -45,7 +45,7 @@ Expr Packer::pack(Program::Position nest, const Expr &operand,
   if (isWeight)
     packings[source.buffer].push_back({source, panels, panel, lane.extent()});
 
-  auto packer = program.nests.emplace(nest, nest->loc);
+  auto packer = nests.emplace(nest, nest->loc);
   Indices written = packer->addLoops(shape), guards;
   Indices values(ArrayRef(written).drop_back());
   values[panel] = written[panel] * width + written.back();
@@ -92,12 +92,10 @@ std::optional<Access> Packer::throughPanels(const Access &gather) {
 }
 
 void Packer::gatherFromPanels() {
-  for (Nest &nest : program.nests)
-    if (!nest.isConstant())
-      nest.rewriteAccesses([&](Access &access) {
-        if (access.isIndirect())
-          access = throughPanels(access).value_or(access);
-      });
+  program.rewriteAccessesOfCalls([&](Access &access) {
+    if (access.isIndirect())
+      access = throughPanels(access).value_or(access);
+  });
 }
 
 } // namespace mlir::linstock::codegen

@@ -1,7 +1,7 @@
 #ifndef LINSTOCK_CODEGEN_NEST_PACKER_H
 #define LINSTOCK_CODEGEN_NEST_PACKER_H
 
-#include "Codegen/Nest/Nest.h"
+#include "Codegen/Nest/Program.h"
 
 namespace mlir::linstock::codegen {
 
@@ -14,8 +14,8 @@ public:
 
   /// Returns the load that replaces `operand`. If that needs a new nest, it is
   /// put just before `nest` and passed to `schedule`.
-  Expr pack(Program::Position nest, const Expr &operand,
-            function_ref<void(Program::Position)> schedule);
+  Expr pack(Nests &nests, Nests::iterator nest, const Expr &operand,
+            function_ref<void(Nests::iterator)> schedule);
 
   /// Makes gathers from a weight read its panels, so that a table which is also
   /// a matrix, as tied embeddings are, is stored once.

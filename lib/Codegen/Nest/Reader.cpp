@@ -15,13 +15,12 @@ void Reader::refuse(Operation *op, const Twine &why) {
                     << "': " << why;
 }
 
-void Reader::startSection(Location loc, Boundary boundary) {
-  header = &program.nests.emplace_back(loc);
-  header->boundary = std::move(boundary);
+void Reader::startSection(Location loc, Section::Kind kind, Expr condition) {
+  program.sections.push_back({loc, kind, std::move(condition)});
 }
 
 void Reader::addResult(Buffer *buffer) {
-  SmallVectorImpl<Buffer *> &results = header->boundary->results;
+  SmallVectorImpl<Buffer *> &results = section().results;
   buffer->home = Buffer::Home::Result;
   buffer->position = results.size();
   buffer->makeRowMajor();
@@ -141,14 +140,14 @@ SymInt Reader::size(OpFoldResult value) {
   if (readsMemory(expr))
     startSection(dynamic.getLoc());
   SymInt symbol = SymInt::symbol();
-  header->boundary->sizes.emplace_back(symbol, expr);
+  section().sizes.emplace_back(symbol, expr);
   bind(dynamic, makeIndex(symbol, dynamic.getType()));
   return symbol;
 }
 
 SymInt Reader::declareSize(Expr value) {
-  return header->boundary->sizes
-      .emplace_back(SymInt::symbol(0), std::move(value))
+  return section()
+      .sizes.emplace_back(SymInt::symbol(0), std::move(value))
       .first;
 }
 
@@ -361,7 +360,7 @@ Nest &Reader::copy(Value tensor, Buffer *to,
   Indices indices = nest.addLoops(shape(tensor));
   nest.stores.push_back(
       {{to, target ? target(indices) : indices}, element(tensor, indices)});
-  return program.nests.emplace_back(std::move(nest));
+  return nests().emplace_back(std::move(nest));
 }
 
 Buffer *Reader::duplicate(Value tensor) {

@@ -1,7 +1,7 @@
 #ifndef LINSTOCK_CODEGEN_NEST_READER_H
 #define LINSTOCK_CODEGEN_NEST_READER_H
 
-#include "Codegen/Nest/Nest.h"
+#include "Codegen/Nest/Program.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -46,10 +46,12 @@ public:
   /// Adds a nest that copies `tensor` into a new buffer, and returns that.
   Buffer *duplicate(Value tensor);
 
-  /// Adds the boundary of a new section.
-  void startSection(Location loc, Boundary boundary = {});
+  void startSection(Location loc, Section::Kind kind = Section::Kind::Plain,
+                    Expr condition = nullptr);
+  /// Those of the current section.
+  Nests &nests() { return section().nests; }
   /// Makes a check of sizes, before the current section allocates anything.
-  void require(const Check &check) { header->checks.push_back(check); }
+  void require(const Check &check) { section().checks.push_back(check); }
   /// Has the current section allocate the call's next result.
   void addResult(Buffer *buffer);
   /// Runs `read`, and forgets the sizes that it named: they are not computed on
@@ -60,12 +62,12 @@ public:
   bool hasFailed() const { return failed; }
 
 private:
+  Section &section() { return program.sections.back(); }
   Expr readScalar(Value value);
   Indices sizes(ArrayRef<OpFoldResult> values);
   Indices readShape(Value tensor);
 
   Program &program;
-  Nest *header = nullptr;
   DenseMap<Value, Buffer *> buffers;
   DenseMap<Value, Expr> scalars;
   DenseMap<Value, Indices> shapes;

@@ -19,19 +19,20 @@ public:
   void run();
 
 private:
-  void scheduleContraction(Program::Position nest, Contraction contraction);
-  void scheduleLoops(Program::Position nest);
+  void scheduleContraction(Nests::iterator nest, Contraction contraction);
+  void scheduleLoops(Nests::iterator nest);
   void noteSummedDimensions(const Nest &nest);
   void layOutStores(const Nest &nest);
   double costOfLane(const Nest &nest, const SymInt &lane) const;
-  Expr pack(Program::Position nest, const Expr &operand) {
-    return packer.pack(nest, operand,
+  Expr pack(Nests::iterator nest, const Expr &operand) {
+    return packer.pack(section->nests, nest, operand,
                        [&](auto added) { scheduleLoops(added); });
   }
 
   Program &program;
   const Target &target;
   Packer packer;
+  Section *section = nullptr;
   DenseSet<std::pair<const Buffer *, size_t>> summed;
 };
 
@@ -156,7 +157,7 @@ static bool isPackable(const Node &load, const Nest &nest) {
 static void readPanelsInStreams(Nest &nest) {
   Schedule &schedule = nest.schedule;
   SymInt lane = schedule.lane.value();
-  for (int64_t streams : {4, 3, 2}) {
+  for (int64_t streams = kTuning.maxPanelStreams; streams > 1; --streams) {
     if (!lane.extent().isMultipleOf(streams * schedule.width))
       continue;
     SymInt stream = SymInt::counter(streams);
@@ -171,7 +172,7 @@ static void readPanelsInStreams(Nest &nest) {
   }
 }
 
-void Scheduler::scheduleContraction(Program::Position nest,
+void Scheduler::scheduleContraction(Nests::iterator nest,
                                     Contraction contraction) {
   // Columns that are stored between rows, as a pixel shuffle's are, make no
   // vector.
@@ -203,7 +204,9 @@ void Scheduler::scheduleContraction(Program::Position nest,
   // A nest that runs only for non-finite inputs had better be short than fast.
   nest->schedule = {.lane = lane,
                     .width = vectors * lanes,
-                    .height = nest->enabledBy ? 1 : target.productRows(vectors),
+                    .height = section->kind == Section::Kind::Fallback
+                                  ? 1
+                                  : target.productRows(vectors),
                     .rows = contraction.rows};
 
   // Merging rebuilt the operands.
@@ -223,7 +226,6 @@ void Scheduler::scheduleContraction(Program::Position nest,
 
 /// Roughly the instructions for each point, if `lane` runs along vectors.
 double Scheduler::costOfLane(const Nest &nest, const SymInt &lane) const {
-  constexpr double kGather = 1.5, kScatter = 2, kAcrossLanes = 16;
   bool reduces = llvm::is_contained(nest.serial, lane);
   auto steps = static_cast<double>(nest.steps().estimate());
   double perVector = 1 / static_cast<double>(std::clamp<int64_t>(
@@ -235,21 +237,21 @@ double Scheduler::costOfLane(const Nest &nest, const SymInt &lane) const {
     return stride == 0 || stride == 1;
   };
 
-  double cost = reduces ? kAcrossLanes : 0;
+  double cost = reduces ? kTuning.acrossLanesCost : 0;
   nest.forEachLoad([&](const Node &load) {
     bool repeats = llvm::any_of(nest.serial, [&](const SymInt &loop) {
       return strideOf(load.access, loop) != 0;
     });
     bool vector = isVector(load.access) || (!reduces && isPackable(load, nest));
-    cost += (vector ? perVector : kGather) * (repeats ? steps : 1);
+    cost += (vector ? perVector : kTuning.gatherCost) * (repeats ? steps : 1);
   });
   for (const Store &store : nest.stores)
-    cost += (isVector(store.access) ? perVector : kScatter) *
+    cost += (isVector(store.access) ? perVector : kTuning.scatterCost) *
             (store.everyStep ? steps : 1);
   return cost;
 }
 
-void Scheduler::scheduleLoops(Program::Position nest) {
+void Scheduler::scheduleLoops(Nests::iterator nest) {
   if (Expr product = summedProduct(*nest))
     sumProducts(*nest, product->operands[0], product->operands[1]);
   sortByStride(nest->loops, *nest);
@@ -275,11 +277,12 @@ void Scheduler::scheduleLoops(Program::Position nest) {
   while (loops.size() > 1 && nest->mergeLoops(loops.end()[-2], loops.back())) {
   }
 
-  // Enough independent vectors to hide latency, and few enough not to spill.
   bool hasRows = !reduces && loops.size() > 1 && !nest->overwrites &&
                  nest->accumulators.size() == 1;
-  schedule.height = hasRows ? 4 : 1;
-  int64_t vectors = nest->countNodes() > 100 ? 1 : hasRows ? 2 : 4;
+  schedule.height = hasRows ? kTuning.loopTileRows : 1;
+  int64_t vectors = nest->countNodes() > kTuning.maxNodesToUnroll
+                        ? 1
+                        : kTuning.loopTileVectors * (hasRows ? 1 : 2);
   while (
       vectors > 1 &&
       SymInt(vectors / 2 * target.lanes()).isAtLeast(schedule.lane->extent()))
@@ -301,15 +304,18 @@ void Scheduler::run() {
   for (Buffer &buffer : program.buffers)
     if (buffer.size() == 0)
       buffer.makeRowMajor();
-  for (Nest &nest : program.nests) {
+  for (Nest &nest : program.nests()) {
     nest.splitLoops();
     noteSummedDimensions(nest);
   }
-  for (auto nest = program.nests.begin(); nest != program.nests.end(); ++nest) {
-    if (std::optional<Contraction> contraction = Contraction::match(*nest))
-      scheduleContraction(nest, *contraction);
-    else
-      scheduleLoops(nest);
+  for (Section &next : program.sections) {
+    section = &next;
+    for (auto nest = next.nests.begin(); nest != next.nests.end(); ++nest) {
+      if (std::optional<Contraction> contraction = Contraction::match(*nest))
+        scheduleContraction(nest, *contraction);
+      else
+        scheduleLoops(nest);
+    }
   }
   packer.gatherFromPanels();
 }

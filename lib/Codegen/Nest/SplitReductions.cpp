@@ -7,9 +7,7 @@
 
 namespace mlir::linstock::codegen {
 
-constexpr int64_t kStepsPerBlock = 4096;
-
-static void split(Program &program, Program::Position nest,
+static void split(Program &program, Nests &nests, Nests::iterator nest,
                   vector::CombiningKind kind, const Expr &term) {
   Accumulator &accumulator = nest->accumulators.front();
   Type type = term->type;
@@ -23,7 +21,7 @@ static void split(Program &program, Program::Position nest,
   for (auto [position, loop] : llvm::enumerate(serial)) {
     SymInt inner = countPoints(ArrayRef(serial).drop_front(position + 1));
     int64_t block = std::max<int64_t>(
-        kStepsPerBlock / std::max<int64_t>(inner.estimate(), 1), 1);
+        kTuning.stepsPerBlock / std::max<int64_t>(inner.estimate(), 1), 1);
     if (loop.extent().estimate() <= block) {
       own.set(loop, partial.addSerialLoop(loop.extent()));
       continue;
@@ -45,20 +43,24 @@ static void split(Program &program, Program::Position nest,
   partial.accumulators.push_back(
       {own(identity), makeApply(combine, type, {soFar, padded})});
   partial.stores.push_back({{buffer, partial.loops}, soFar});
-  program.nests.insert(nest, std::move(partial));
+  nests.insert(nest, std::move(partial));
   llvm::erase(results, 0);
   accumulator.next =
       makeApply(combine, type, {soFar, makeLoad({buffer, results})});
 }
 
 void splitReductions(Program &program) {
-  for (auto nest = program.nests.begin(); nest != program.nests.end(); ++nest) {
-    if (nest->accumulators.size() != 1 || !nest->checks.empty() ||
-        nest->steps().estimate() < 4 * kStepsPerBlock ||
-        Contraction::match(*nest))
-      continue;
-    if (auto reduction = nest->accumulators.front().asReduction())
-      split(program, nest, reduction->first, reduction->second);
+  for (Section &section : program.sections) {
+    Nests &nests = section.nests;
+    for (auto nest = nests.begin(); nest != nests.end(); ++nest) {
+      if (nest->accumulators.size() != 1 || !nest->checks.empty() ||
+          nest->steps().estimate() <
+              kTuning.minBlocks * kTuning.stepsPerBlock ||
+          Contraction::match(*nest))
+        continue;
+      if (auto reduction = nest->accumulators.front().asReduction())
+        split(program, nests, nest, reduction->first, reduction->second);
+    }
   }
 }
 

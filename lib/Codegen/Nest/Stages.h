@@ -1,9 +1,9 @@
-// The steps from a Linalg function to kernels, in the order that they run.
+// The stages from a Linalg function to kernels. Pipeline.cpp runs them.
 
 #ifndef LINSTOCK_CODEGEN_NEST_STAGES_H
 #define LINSTOCK_CODEGEN_NEST_STAGES_H
 
-#include "Codegen/Nest/Nest.h"
+#include "Codegen/Nest/Program.h"
 #include "Support/Target.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -15,7 +15,7 @@ LogicalResult trace(func::FuncOp function, Program &program);
 
 /// Recomputes, at each use, what a few cheap ops make of indices and of much
 /// smaller tensors. An attention mask then takes no memory.
-void inlineFormulas(Program &program);
+void rematerialize(Program &program);
 
 /// Marks what depends on constants alone, and moves it to the front.
 void hoistConstants(Program &program);
@@ -43,7 +43,7 @@ void schedule(Program &program, const Target &target);
 void ownWeights(Program &program);
 
 /// Groups nests that work on the same rows, and cuts each group into a grid.
-std::vector<Kernel> formKernels(Program &program, const Target &target);
+void formKernels(Program &program, const Target &target);
 
 } // namespace mlir::linstock::codegen
 

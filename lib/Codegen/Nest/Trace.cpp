@@ -58,12 +58,11 @@ void Tracer::traceArguments(func::FuncOp function) {
 void Tracer::traceView(Value view) {
   // Asking in program order keeps the reader's recursion over shapes shallow,
   // and storing a long chain of views does the same for elements.
-  constexpr unsigned kMaxChain = 256;
   Indices shape = reader.shape(view);
   unsigned chain = 0;
   for (Value source : view.getDefiningOp()->getOperands())
     chain = std::max(chain, chains.lookup(source));
-  if (chain == kMaxChain)
+  if (chain == kTuning.maxViewChain)
     return reader.bind(view, reader.duplicate(view));
   chains[view] = chain + 1;
 
@@ -71,7 +70,7 @@ void Tracer::traceView(Value view) {
     return;
   Expr element = reader.element(view, Nest(view.getLoc()).addLoops(shape));
   if (anyNode(element,
-              [](auto &n) { return countDivisions(n) > kMaxDivisions; }))
+              [](auto &n) { return countDivisions(n) > kTuning.maxDivisions; }))
     reader.bind(view, reader.duplicate(view));
 }
 
@@ -158,7 +157,7 @@ void Tracer::trace(linalg::LinalgOp op) {
     Expr value = reader.element(operand.get(), indicesOf(operand));
     if (reduces && isPaddedAndReused(value, nest)) {
       value = makeLoad({reader.duplicate(operand.get()), indicesOf(operand)});
-      program.nests.back().padsOperand = true;
+      reader.nests().back().padsOperand = true;
     }
     if (accumulates) {
       nest.accumulators.push_back({value, nullptr});
@@ -190,7 +189,7 @@ void Tracer::trace(linalg::LinalgOp op) {
       reader.refuse(op, "a result is not indexed by just the parallel loops");
     nest.stores.push_back({{define(result), indices}, value});
   }
-  program.nests.push_back(std::move(nest));
+  reader.nests().push_back(std::move(nest));
 }
 
 void Tracer::trace(tensor::ConcatOp op) {
@@ -213,7 +212,7 @@ void Tracer::trace(tensor::FromElementsOp op) {
     nest.stores.push_back(
         {{buffer, delinearize(static_cast<int64_t>(position), buffer->shape)},
          reader.scalar(value)});
-  program.nests.push_back(std::move(nest));
+  reader.nests().push_back(std::move(nest));
 }
 
 void Tracer::trace(tensor::InsertSliceOp op) {
@@ -233,20 +232,20 @@ void Tracer::trace(tensor::InsertOp op) {
   nest.overwrites = true;
   nest.stores.push_back(
       {reader.access(whole, op.getIndices()), reader.scalar(op.getScalar())});
-  program.nests.push_back(std::move(nest));
+  reader.nests().push_back(std::move(nest));
 }
 
 void Tracer::trace(cf::AssertOp op) {
   Check check = checkOf(op);
   if (readsMemory(check.condition))
-    program.nests.emplace_back(op.getLoc()).checks.push_back(check);
+    reader.nests().emplace_back(op.getLoc()).checks.push_back(check);
   else
     reader.require(check);
 }
 
 void Tracer::traceReturn(Operation *terminator) {
   auto function = terminator->getParentOfType<func::FuncOp>();
-  std::list<Nest> updates;
+  Nests updates;
   for (auto [position, value] : llvm::enumerate(terminator->getOperands())) {
     auto updated =
         function.getResultAttrOfType<IntegerAttr>(position, "linstock.updates");
@@ -264,7 +263,7 @@ void Tracer::traceReturn(Operation *terminator) {
     update.stores.push_back({{argument, indices}, makeLoad({result, indices})});
     update.overwrites = true;
   }
-  program.nests.splice(program.nests.end(), updates);
+  reader.nests().splice(reader.nests().end(), updates);
 }
 
 /// A branch that ends the function returns from each of its arms. They then
@@ -284,10 +283,12 @@ void Tracer::traceToReturn(Block &block) {
 }
 
 LogicalResult Tracer::run(func::FuncOp function) {
+  reader.startSection(function.getLoc(), Section::Kind::Prepare);
   reader.startSection(function.getLoc());
   traceArguments(function);
   traceToReturn(function.front());
-  program.nests.remove_if([](const Nest &n) { return n.points() == 0; });
+  for (Section &section : program.sections)
+    section.nests.remove_if([](const Nest &n) { return n.points() == 0; });
   return failure(reader.hasFailed());
 }
 

@@ -10,7 +10,7 @@
 
 namespace mlir::linstock::codegen {
 
-using enum Boundary::Kind;
+using enum Section::Kind;
 
 //===----------------------------------------------------------------------===//
 // Variables
@@ -50,7 +50,7 @@ void Tracer::write(ArrayRef<Variable> variables, ValueRange values) {
       scalars.stores.push_back(
           {{view(variable.elements, scalar->type, {}), {}}, scalar});
     }
-    program.nests.push_back(std::move(scalars));
+    reader.nests().push_back(std::move(scalars));
   }
 }
 
@@ -87,11 +87,11 @@ void Tracer::traceArms(scf::IfOp op, function_ref<void(Block &)> traceArm) {
     for (Block &block : arm)
       reader.inRegion([&] { traceArm(block); });
   };
-  reader.startSection(op.getLoc(), {If, reader.scalar(op.getCondition())});
+  reader.startSection(op.getLoc(), If, reader.scalar(op.getCondition()));
   traceRegion(op.getThenRegion());
-  reader.startSection(op.getLoc(), {Else});
+  reader.startSection(op.getLoc(), Else);
   traceRegion(op.getElseRegion());
-  reader.startSection(op.getLoc(), {End});
+  reader.startSection(op.getLoc(), End);
 }
 
 void Tracer::trace(scf::IfOp op) {
@@ -151,20 +151,19 @@ void Tracer::trace(scf::WhileOp op) {
       read(arguments, block.getArguments());
     traceBlock(block);
   };
-  reader.startSection(op.getLoc(), {Loop});
+  reader.startSection(op.getLoc(), Loop);
   reader.inRegion([&] {
     traceRegion(*op.getBeforeBody(), before);
     write(after, op.getConditionOp().getArgs());
     if (!reader.hasFailed())
-      reader.startSection(
-          op.getLoc(),
-          {While, reader.scalar(op.getConditionOp().getCondition())});
+      reader.startSection(op.getLoc(), While,
+                          reader.scalar(op.getConditionOp().getCondition()));
   });
   reader.inRegion([&] {
     traceRegion(*op.getAfterBody(), after);
     write(before, op.getYieldOp().getOperands());
   });
-  reader.startSection(op.getLoc(), {End});
+  reader.startSection(op.getLoc(), End);
   if (!reader.hasFailed())
     read(after, op.getResults());
 }
@@ -279,7 +278,7 @@ void Tracer::traceInsertions(ArrayRef<scf::ForOp> loops) {
       nest.loops.push_back(counter);
     }
   }
-  program.nests.push_back(std::move(nest));
+  reader.nests().push_back(std::move(nest));
 }
 
 } // namespace mlir::linstock::codegen

@@ -9,41 +9,40 @@ void hoistConstants(Program &program) {
   for (Buffer &buffer : program.buffers)
     buffer.isConstant |= buffer.home == Buffer::Home::Temporary;
   // Writers come before readers, so one pass finds all that varies.
-  for (Nest &nest : program.nests) {
+  for (Nest &nest : program.nests()) {
     bool varies = !nest.checks.empty() || nest.usesDynamicSizes();
     nest.forEachAccess(
         [&](const Access &access) { varies |= !access.buffer->isConstant; });
     for (Store &store : nest.stores)
       store.access.buffer->isConstant &= !varies;
   }
-  program.nests.sort([](const Nest &a, const Nest &b) {
-    return a.isConstant() && !b.isConstant();
-  });
+  Nests &prepare = program.sections.front().nests;
+  for (Section &section : llvm::drop_begin(program.sections))
+    for (auto nest = section.nests.begin(); nest != section.nests.end();)
+      if (auto here = nest++; here->isConstant())
+        prepare.splice(prepare.end(), section.nests, here);
 }
 
 void ownWeights(Program &program) {
+  Section &prepare = program.sections.front();
   DenseMap<Buffer *, Buffer *> copies;
-  for (Nest &nest : program.nests) {
-    if (nest.isConstant())
-      continue;
-    nest.rewriteAccesses([&](Access &access) {
-      Buffer *source = access.buffer;
-      if (source->isConstant && source->home == Buffer::Home::Temporary)
-        source->home = Buffer::Home::Weight;
-      if (source->home != Buffer::Home::Constant)
-        return;
-      Buffer *&owned = copies[source];
-      if (!owned) {
-        owned = &program.buffers.emplace_back(*source);
-        owned->home = Buffer::Home::Weight;
-        Nest &copy = program.nests.emplace_front(nest.loc);
-        Indices indices =
-            delinearize(copy.addLoops(source->size()).front(), source->shape);
-        copy.stores.push_back({{owned, indices}, makeLoad({source, indices})});
-      }
-      access.buffer = owned;
-    });
-  }
+  program.rewriteAccessesOfCalls([&](Access &access) {
+    Buffer *source = access.buffer;
+    if (source->isConstant && source->home == Buffer::Home::Temporary)
+      source->home = Buffer::Home::Weight;
+    if (source->home != Buffer::Home::Constant)
+      return;
+    Buffer *&owned = copies[source];
+    if (!owned) {
+      owned = &program.buffers.emplace_back(*source);
+      owned->home = Buffer::Home::Weight;
+      Nest &copy = prepare.nests.emplace_front(prepare.loc);
+      Indices indices =
+          delinearize(copy.addLoops(source->size()).front(), source->shape);
+      copy.stores.push_back({{owned, indices}, makeLoad({source, indices})});
+    }
+    access.buffer = owned;
+  });
 }
 
 } // namespace mlir::linstock::codegen

@@ -9,7 +9,7 @@
 // That takes n * n multiplications where the direct way takes 9 * m * m.
 //
 // The transforms would smear a NaN or an infinity over a whole patch, so the
-// direct nest stays, and runs over the result if M shows that there was one.
+// direct nest stays, in a section that runs if M shows that there was one.
 
 #include "Codegen/Nest/Contraction.h"
 #include "Codegen/Nest/Stages.h"
@@ -40,18 +40,18 @@ struct Axis {
 
 class Convolution {
 public:
-  Convolution(Program &program, Program::Position direct, Contraction product,
-              ArrayRef<Axis> axes)
-      : program(program), direct(direct), product(std::move(product)),
-        y(axes[0]), x(axes[1]), alongY(y.m), alongX(x.m),
-        points((y.m + 2) * (x.m + 2)) {}
+  Convolution(Program &program, Sections::iterator section,
+              Nests::iterator direct, Contraction product, ArrayRef<Axis> axes)
+      : program(program), section(section), direct(direct),
+        product(std::move(product)), y(axes[0]), x(axes[1]), alongY(y.m),
+        alongX(x.m), points((y.m + 2) * (x.m + 2)) {}
 
   void rewrite();
 
 private:
   /// The loops of the direct nest, but for the axes and their taps.
   Indices without(ArrayRef<SymInt> loops) const;
-  Nest &addNest() { return *program.nests.emplace(direct, direct->loc); }
+  Nest &addNest() { return *section->nests.emplace(direct, direct->loc); }
   /// Gives `nest` loops of its own for `loops`, and returns the renaming.
   Substitution addLoops(Nest &nest, ArrayRef<SymInt> loops);
   Buffer *addPlanes(ArrayRef<SymInt> loops);
@@ -70,13 +70,14 @@ private:
   void keepDirectAsFallback();
 
   Program &program;
-  Program::Position direct;
+  Sections::iterator section;
+  Nests::iterator direct;
   Contraction product;
   Axis y, x;
   Transforms alongY, alongX;
   int64_t points;
   /// The nest that pads the input, if there is one.
-  std::optional<Program::Position> padding;
+  std::optional<Nests::iterator> padding;
   /// What indexes a plane of each buffer.
   Indices patch, uLoops, vLoops, mLoops;
   Buffer *u = nullptr, *v = nullptr, *m = nullptr;
@@ -295,17 +296,23 @@ void Convolution::keepDirectAsFallback() {
   // What is wrong with the input reaches every output channel, so one will do.
   Indices rows(ArrayRef(mLoops).drop_back(product.columns.size()));
   Expr ofWeights = sumOfZeros(u, uLoops, uLoops, real(u->elementType, 0));
-  direct->enabledBy = sumOfZeros(m, mLoops, rows, ofWeights);
+  Section fallback{direct->loc, Section::Kind::Fallback,
+                   sumOfZeros(m, mLoops, rows, ofWeights)};
+  Section rest{direct->loc, Section::Kind::Resume};
+  Nests &nests = section->nests;
+  rest.nests.splice(rest.nests.end(), nests, std::next(direct), nests.end());
+  if (padding)
+    fallback.nests.splice(fallback.nests.end(), nests, *padding);
   direct->overwrites = true;
-  if (padding) {
-    (*padding)->enabledBy = direct->enabledBy;
-    program.nests.splice(direct, program.nests, *padding);
-  }
+  fallback.nests.splice(fallback.nests.end(), nests, direct);
+  auto next = std::next(section);
+  program.sections.insert(next, std::move(fallback));
+  program.sections.insert(next, std::move(rest));
 }
 
 void Convolution::rewrite() {
   Buffer *input = product.streamed->access.buffer;
-  if (direct != program.nests.begin())
+  if (direct != section->nests.begin())
     if (auto before = std::prev(direct);
         before->padsOperand && before->writes(input) && before->definesBuffer())
       padding = before;
@@ -361,19 +368,18 @@ static bool choosePatches(MutableArrayRef<Axis> axes, const Nest &nest,
 
   // In multiply-adds. With few rows, fetching the weights is what takes the
   // time.
-  constexpr double kTransformOfOneValue = 20, kMargin = 0.85;
   auto products = [&](double each) {
     return std::hypot(each, static_cast<double>(target.multiplyAddsPerWeight)) *
            channels * columns;
   };
-  double least = kMargin * 9 * products(rows);
+  double least = kTuning.winogradMargin * 9 * products(rows);
   for (int64_t my : {2, 3, 4}) {
     for (int64_t mx : {2, 3, 4}) {
       double patches = images * count(axes[0].position.extent().ceilDiv(my) *
                                       axes[1].position.extent().ceilDiv(mx));
       double cost = static_cast<double>((my + 2) * (mx + 2)) *
-                    (products(patches) +
-                     kTransformOfOneValue * patches * (channels + columns));
+                    (products(patches) + kTuning.winogradTransformCost *
+                                             patches * (channels + columns));
       if (cost < least)
         std::tie(least, axes[0].m, axes[1].m) = std::tuple(cost, my, mx);
     }
@@ -381,19 +387,33 @@ static bool choosePatches(MutableArrayRef<Axis> axes, const Nest &nest,
   return axes[0].m;
 }
 
-void applyWinograd(Program &program, const Target &target) {
-  // The epilogue is repeated for each output of a patch.
-  constexpr int64_t kMaxNodes = 40;
-  for (auto nest = program.nests.begin(); nest != program.nests.end(); ++nest) {
+/// Rewrites the section's first convolution where that pays. The nests after it
+/// are then in a later section.
+static void rewriteFirst(Program &program, Sections::iterator section,
+                         const Target &target) {
+  Nests &nests = section->nests;
+  for (auto nest = nests.begin(); nest != nests.end(); ++nest) {
     std::optional<Contraction> product = Contraction::match(*nest);
     if (!product || !product->packed->type.isF32() || nest->isConstant() ||
         !nest->checks.empty() || !nest->steps().constant() ||
-        nest->countNodes() > kMaxNodes || !nest->isKnownAhead(product->packed))
+        nest->countNodes() > kTuning.maxWinogradNodes ||
+        !nest->isKnownAhead(product->packed))
       continue;
     SmallVector<Axis, 2> axes = findAxes(*nest, *product);
     if (axes.size() == 2 && choosePatches(axes, *nest, *product, target))
-      Convolution(program, nest, *product, axes).rewrite();
+      return Convolution(program, section, nest, *product, axes).rewrite();
   }
+}
+
+void applyWinograd(Program &program, const Target &target) {
+  // Only a NaN shows that the direct algorithm has to run, and Hexagon's floats
+  // have none.
+  if (target.isHexagon())
+    return;
+  Sections &sections = program.sections;
+  for (auto section = sections.begin(); section != sections.end(); ++section)
+    if (section->kind != Section::Kind::Fallback)
+      rewriteFirst(program, section, target);
 }
 
 } // namespace mlir::linstock::codegen

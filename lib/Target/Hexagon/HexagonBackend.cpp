@@ -202,7 +202,7 @@ void registerPipeline() {
       "linalg-to-hexagon",
       "Lower Linalg on tensors to the LLVM dialect, on whole HVX registers",
       [](OpPassManager &passes, const Options &options) {
-        codegen::buildLinalgToTiles(passes, options.target);
+        passes.addPass(codegen::createLinalgToTiles({options.target}));
         codegen::buildTilesToLLVM(passes, options.target);
         passes.addPass(std::make_unique<LegalizeForHVX>(options.target));
       });

@@ -1,0 +1,66 @@
+// The order of the stages, and the reason for each one's place.
+
+#include "Codegen/Nest/Pipeline.h"
+
+#include "Codegen/Nest/Stages.h"
+#include "Codegen/Nest/Verifier.h"
+
+namespace mlir::linstock::codegen {
+namespace {
+struct Stage {
+  StringRef name;
+  std::function<void()> run;
+};
+} // namespace
+
+static std::vector<Stage> listStages(Program &program,
+                                     const StageOptions &options) {
+  const Target &target = options.target;
+  return {
+      // Tracing can fail, so the caller has done it.
+      {"trace", [] {}},
+      // Before hoisting, which would store a mask as a weight.
+      {"rematerialize", [&] { rematerialize(program); }},
+      // Before fusion, which would mix work on constants into each call.
+      {"hoist", [&] { hoistConstants(program); }},
+      // Before fusion, while a copy is still a nest of its own.
+      {"elide-copies", [&] { elideCopies(program); }},
+      // Before fusion, while each quantised tensor still has its buffer.
+      {"multiply-bytes", [&] { multiplyBytes(program, target); }},
+      {"fuse", [&] { fuse(program); }},
+      // After fusion, so that the output transform takes the epilogue along.
+      {"winograd",
+       [&] {
+         if (options.winograd)
+           applyWinograd(program, target);
+       }},
+      // After fusion, which would put the parts together again.
+      {"split-reductions", [&] { splitReductions(program); }},
+      // Once the nests are final, as each takes its layouts from the last.
+      {"schedule", [&] { schedule(program, target); }},
+      // After packing, which leaves fewer constants to copy.
+      {"own-weights", [&] { ownWeights(program); }},
+      {"form-kernels", [&] { formKernels(program, target); }},
+  };
+}
+
+LogicalResult runStages(func::FuncOp function, const StageOptions &options,
+                        Program &program, StringRef last) {
+  std::vector<Stage> stages = listStages(program, options);
+  auto names = llvm::map_to_vector(stages, std::mem_fn(&Stage::name));
+  if (!last.empty() && !llvm::is_contained(names, last))
+    return emitError(function.getLoc(), "unknown stage '")
+           << last << "': choose from " << llvm::join(names, ", ");
+  if (failed(trace(function, program)))
+    return failure();
+  for (const Stage &stage : stages) {
+    stage.run();
+    if (failed(verify(program, stage.name)))
+      return failure();
+    if (stage.name == last)
+      break;
+  }
+  return success();
+}
+
+} // namespace mlir::linstock::codegen

@@ -1,0 +1,103 @@
+// A whole function, as sections of nests over buffers.
+
+#ifndef LINSTOCK_CODEGEN_NEST_PROGRAM_H
+#define LINSTOCK_CODEGEN_NEST_PROGRAM_H
+
+#include "Codegen/Nest/Nest.h"
+
+#include <deque>
+#include <ranges>
+
+namespace mlir::linstock::codegen {
+
+/// Nests that run in one launch. A point of the grid fixes the `batch` loops,
+/// and takes a block of row tiles and, if there is one nest, of lane tiles.
+struct Kernel {
+  std::vector<Nest> nests;
+  Indices batch;
+  /// Run as one flat loop, cut into tiles of at most `height` rows.
+  Indices rows;
+  int64_t height = 1;
+  int64_t rowTilesPerBlock = 1;
+  /// Zero for all of them.
+  int64_t laneTilesPerBlock = 0;
+  /// The grid's axes are the batch loops, then the blocks of lanes, with the
+  /// blocks of rows put in at this position.
+  size_t rowAxis = 0;
+  /// The first row of the block, from which scratch buffers are indexed.
+  SymInt firstRow = SymInt::symbol(0);
+
+  Location loc() const;
+};
+
+/// A run of nests with no control flow, whose sizes are all known when it
+/// starts. Only a nest that can run before any call moves out of its section.
+struct Section {
+  /// Regions are spelled `If .. Else .. End`, `Loop .. While .. End` and
+  /// `Fallback .. Resume`.
+  enum class Kind : uint8_t {
+    /// The first section. It runs once, when weights are prepared.
+    Prepare,
+    Plain,
+    If,
+    Else,
+    Loop,
+    /// Leaves the loop once the condition is false.
+    While,
+    End,
+    /// Runs only if the condition, a float, is NaN. It recomputes what a faster
+    /// algorithm can't get right from values that are not finite.
+    Fallback,
+    Resume,
+  };
+
+  Location loc;
+  Kind kind = Kind::Plain;
+  Expr condition = nullptr;
+  /// Sizes that are not polynomials of earlier ones, and their values.
+  SmallVector<std::pair<SymInt, Expr>, 0> sizes = {};
+  /// Of sizes alone, made before anything is allocated.
+  SmallVector<Check, 0> checks = {};
+  /// What the call returns, if this section is the last on its path.
+  SmallVector<Buffer *, 0> results = {};
+
+  Nests nests = {};
+  /// The last stage moves all of the nests into these.
+  std::vector<Kernel> kernels = {};
+
+  /// Whether its temporaries share one plan with those of the section before.
+  bool continuesArena() const {
+    return kind == Kind::Fallback || kind == Kind::Resume;
+  }
+  /// These two are for what the section reads as it starts, not for its nests.
+  void forEachAccess(function_ref<void(const Access &)> visit) const;
+  void rewriteAccesses(function_ref<void(Access &)> edit);
+};
+
+using Sections = std::list<Section>;
+
+struct Program {
+  std::deque<Buffer> buffers;
+  SmallVector<Buffer *> arguments;
+  /// The arguments' shapes as passed, with a symbol for each dynamic size.
+  SmallVector<Indices> argumentShapes;
+  /// The value of each `Home::Constant` buffer, by position.
+  SmallVector<Attribute> constants;
+  /// How many blocks of memory a call uses. The first is the arena.
+  unsigned blocks = 1;
+  Sections sections;
+
+  /// Those of all sections, in order.
+  auto nests() {
+    return sections | std::views::transform(&Section::nests) | std::views::join;
+  }
+  Buffer *addBuffer(Type elementType, ArrayRef<SymInt> shape);
+  /// Edits the accesses of all that runs at each call.
+  void rewriteAccessesOfCalls(function_ref<void(Access &)> edit);
+  /// Removes the stores that nothing reads, and the nests left with no effect.
+  void removeDeadCode();
+};
+
+} // namespace mlir::linstock::codegen
+
+#endif // LINSTOCK_CODEGEN_NEST_PROGRAM_H
