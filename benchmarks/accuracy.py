@@ -3,6 +3,8 @@
 from torch import Tensor
 
 TOLERANCE = 2e-4
+# Seeded weights magnify rounding more than trained ones do.
+LEAST_COSINE = 0.9
 
 
 class WrongResultError(Exception):
@@ -20,3 +22,15 @@ def check_result(actual: Tensor, expected: Tensor) -> float:
     if not error <= TOLERANCE:
         raise WrongResultError(f"differs from eager by {error:.1e} of the largest output")
     return error
+
+
+def cosine(actual: Tensor, expected: Tensor) -> float:
+    a, b = actual.flatten().double(), expected.flatten().double()
+    return float(a @ b / (a.norm() * b.norm()))
+
+
+def check_cosine(actual: Tensor, expected: Tensor) -> float:
+    """For a quantised model. Returns the cosine, or raises if more than rounding is wrong."""
+    if not (similarity := cosine(actual, expected)) >= LEAST_COSINE:
+        raise WrongResultError(f"has a cosine of {similarity:.3f} with f32")
+    return similarity

@@ -41,6 +41,10 @@ RUNTIMES = {
     "openvino": "OpenVINO",
 }
 
+FORMATS = ("f32", "f16", "bf16", "int8", "int4")
+INT8_CASES = ("resnet50", "mobilenetv2", "minilm", "bert")
+QUANTIZED = (*INT8_CASES, "formats", "one-row")
+
 PROBES = {
     "dynamic": "MiniLM-L6 at 32 tokens, built for any size",
     "call": "A call of a one-op model",

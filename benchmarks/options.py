@@ -8,7 +8,7 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.cases import CASES, PROBES, RUNTIMES
+from benchmarks.cases import CASES, PROBES, QUANTIZED, RUNTIMES
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 
@@ -17,6 +17,8 @@ BUILD = Path(__file__).resolve().parents[1] / "build"
 class Options:
     models: list[str]
     probes: list[str]
+    quantized: list[str]
+    target: str
     triton: bool
     hexagon: bool
     runtimes: list[str]
@@ -46,14 +48,20 @@ def parse_options() -> Options:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description="Times Linstock against its peers. "
-        "With no --models, --probes, --triton or --hexagon, runs all. "
+        "With no --models, --probes, --quantized, --triton or --hexagon, runs all. "
         "Each row measured replaces that row in the output folder's report; the others stay.",
     )
-    lists = {"--models": list(CASES), "--probes": list(PROBES), "--runtimes": list(RUNTIMES)}
+    lists = {
+        "--models": list(CASES),
+        "--probes": list(PROBES),
+        "--quantized": list(QUANTIZED),
+        "--runtimes": list(RUNTIMES),
+    }
     for flag, choices in lists.items():
         parser.add_argument(
             flag, type=_list_of(choices), default=[], metavar="A,B", help=", ".join(choices)
         )
+    parser.add_argument("--target", default="cpu", help="Linstock's, for --quantized")
     parser.add_argument("--triton", action="store_true", help="time Triton kernels against eager")
     parser.add_argument("--hexagon", action="store_true", help="count the packets of Hexagon code")
     parser.add_argument(
@@ -77,20 +85,26 @@ def parse_options() -> Options:
     options = Options(**arguments)
     options.runtimes = options.runtimes or list(RUNTIMES)
     if report_only:
-        options.models, options.probes, options.triton, options.hexagon = [], [], False, False
-    elif not (options.models or options.probes or options.triton or options.hexagon):
+        options.models, options.probes, options.quantized = [], [], []
+        options.triton = options.hexagon = False
+    elif not any(
+        (options.models, options.probes, options.quantized, options.triton, options.hexagon)
+    ):
         if options.compile_time:
             options.models = [name for name, case in CASES.items() if case.is_headline]
         else:
             options.models = list(CASES)
             options.probes = list(PROBES) if "linstock" in options.runtimes else []
+            options.quantized = list(QUANTIZED) if "linstock" in options.runtimes else []
             options.triton = options.hexagon = "linstock" in options.runtimes
     return options
 
 
 def needed_extras(options: Options) -> list[str]:
-    runs_peers = options.models and not options.compile_time
+    runs_peers = (options.models or options.quantized) and not options.compile_time
     peers = {"onnxruntime", "openvino"} & set(options.runtimes) if runs_peers else set()
+    # ONNX Runtime's quantiser makes the files for both.
+    peers |= {"onnxruntime"} if peers and options.quantized else set()
     return ["bench", *sorted(peers)]
 
 

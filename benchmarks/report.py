@@ -148,11 +148,63 @@ def _hexagon(rows: dict[str, Packets]) -> str:
     return _table("Hexagon v73, in packets", lines)
 
 
+def _int8(rows: dict[str, Row]) -> Iterator[str]:
+    peers = ("onnxruntime", "openvino")
+    header = ["Model", "f32", "int8", '`quantize="int8"`', *(RUNTIMES[peer] for peer in peers)]
+    lines = [[*header, "Speed-up", "Against f32", "Size", "Instructions"]]
+    ratios = []
+    for case, row in rows.items():
+        outcomes, seconds = row["outcomes"], times(row)
+        ours = outcomes["linstock"]
+        columns = [
+            outcomes["f32"],
+            ours,
+            outcomes.get("on request", ours),
+            *map(outcomes.get, peers),
+        ]
+        best = min((seconds[peer] for peer in peers if peer in seconds), default=None)
+        ratios += [best / ours["seconds"]] if best else []
+        lines.append(
+            [
+                CASES[case].title,
+                *(_time(outcome, 1e-3) for outcome in columns),
+                _ratio(ratios[-1] if best else None),
+                _ratio(seconds["f32"] / ours["seconds"]),
+                f"{ours['weight_bytes'] / row['f32_bytes']:.3f}",
+                ", ".join(ours["instructions"]),
+            ]
+        )
+    yield _table("int8, median ms", lines)
+    if ratios:
+        mean = _ratio(statistics.geometric_mean(ratios))
+        yield f"Against the faster peer: geometric mean {mean}, worst {_ratio(min(ratios))}."
+
+
+def _formats(rows: dict[str, Row]) -> str:
+    lines = [["Model", "Format", "MB", "Size", "ms", "Cosine", "Instructions"]]
+    for case, row in rows.items():
+        for name, x in row["outcomes"].items():
+            size = [f"{x['weight_bytes'] / 1e6:.1f}", f"{x['weight_bytes'] / row['f32_bytes']:.3f}"]
+            quality = [_time(x, 1e-3), f"{x['cosine']:.4f}", ", ".join(x["instructions"])]
+            lines.append([CASES[case].title, name, *size, *quality])
+    return _table("Formats, on pretrained models", lines)
+
+
+def _one_row(row: Row) -> str:
+    lines = [["Format", "MB", "ms", "GB/s", "Of read bandwidth", "Instructions"]]
+    for name, x in row["outcomes"].items():
+        rate = x["weight_bytes"] / x["seconds"] / 1e9
+        share = f"{rate / row['limits']['gigabytes_per_second']:.0%}"
+        cells = [f"{x['weight_bytes'] / 1e6:.0f}", _time(x, 1e-3), f"{rate:.1f}", share]
+        lines.append([name, *cells, ", ".join(x["instructions"])])
+    return _table("Products of one row", lines)
+
+
 def _notes(results: Results) -> str:
     """What failed, and where the rows were measured."""
     notes = []
     tables = results["inference"], results["compilation"], results["probes"]
-    for rows in (*tables, results.get("triton", {})):
+    for rows in (*tables, results.get("triton", {}), results.get("int8", {})):
         for name, row in rows.items():
             setting = row["setting"]
             versions = ", ".join(map(" ".join, setting["versions"].items()))
@@ -177,6 +229,12 @@ def render(results: Results) -> str:
         parts.append(_comparison("Cold compilation after graph capture, seconds", rows, 1))
     if results["probes"]:
         parts.append(_probes(results["probes"]))
+    if rows := in_case_order(results.get("int8", {})):
+        parts += _int8(rows)
+    if rows := results.get("formats", {}):
+        parts.append(_formats(rows))
+    if "one_row" in results:
+        parts.append(_one_row(results["one_row"]))
     if rows := results.get("triton", {}):
         parts.append(_triton(rows))
     if packets := results.get("hexagon", {}):

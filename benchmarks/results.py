@@ -44,6 +44,11 @@ class Outcome(TypedDict, total=False):
     """How far it raised the process's peak memory."""
     error: float
     """The largest difference from eager, over eager's largest output."""
+    cosine: float
+    """With the result in f32, for a quantised model."""
+    weight_bytes: int
+    instructions: list[str]
+    """Those of its integer products."""
 
 
 class Row(TypedDict):
@@ -54,6 +59,7 @@ class Row(TypedDict):
     work: NotRequired[Work]
     limits: NotRequired[Limits]
     memory: NotRequired[Memory]
+    f32_bytes: NotRequired[int]
 
 
 class Packets(TypedDict):
@@ -72,6 +78,9 @@ class Results(TypedDict):
     triton: NotRequired[dict[str, Row]]
     """By title."""
     hexagon: NotRequired[dict[str, Packets]]
+    int8: NotRequired[dict[str, Row]]
+    formats: NotRequired[dict[str, Row]]
+    one_row: NotRequired[Row]
 
 
 def load(path: Path) -> Results:

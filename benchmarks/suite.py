@@ -4,7 +4,7 @@ import logging
 
 import torch
 
-from benchmarks import chart, report, results
+from benchmarks import chart, pretrained, quantized, report, results
 from benchmarks.cases import CASES, PROBES
 from benchmarks.compilation import measure_compilation
 from benchmarks.hexagon_table import count_packets
@@ -14,6 +14,23 @@ from benchmarks.probes import measure_probe
 from benchmarks.triton_table import measure_triton
 
 log = logging.getLogger(__name__)
+
+
+def _measure_quantized(
+    name: str, options: Options, saved: results.Results
+) -> list[results.Outcome]:
+    setting = options.target, options.threads, options.rounds
+    if name == "one-row":
+        saved["one_row"] = quantized.measure_one_row(*setting)
+        return list(saved["one_row"]["outcomes"].values())
+    if name == "formats":
+        rows = saved["formats"] = {
+            x: quantized.measure_formats(x, *setting) for x in pretrained.MODELS
+        }
+        return [outcome for row in rows.values() for outcome in row["outcomes"].values()]
+    peers = [peer for peer in ("onnxruntime", "openvino") if peer in options.runtimes]
+    row = saved.setdefault("int8", {})[name] = quantized.measure_int8(name, peers, *setting)
+    return [row["outcomes"]["linstock"]]
 
 
 @torch.no_grad()
@@ -42,6 +59,11 @@ def run(options: Options) -> bool:
         log.info("%s", PROBES[name])
         row = saved["probes"][name] = measure_probe(name, options.threads, options.rounds)
         ours += row["outcomes"].values()
+        results.save(saved, path)
+
+    for name in options.quantized:
+        log.info("Quantised: %s", name)
+        ours += _measure_quantized(name, options, saved)
         results.save(saved, path)
 
     if options.triton:

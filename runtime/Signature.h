@@ -25,7 +25,9 @@ struct TensorSpec {
 struct Site {
   std::string kernel;
   /// Where its ops came from, each as "file:line".
-  std::vector<std::string> lines;
+  std::vector<std::string> lines = {};
+  /// How a quantised product is computed.
+  std::string note = {};
 };
 
 /// What the runtime has to know of a compiled library.

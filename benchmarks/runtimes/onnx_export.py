@@ -63,13 +63,13 @@ def _fingerprint(workload: Workload) -> str:
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
 
 
-def export(workload: Workload) -> OnnxModel:
+def export(workload: Workload, opset: int = OPSET) -> OnnxModel:
     """Exports the model, unless an earlier run has."""
     inputs = {f"input{i}": arg for i, arg in enumerate(workload.args)}
     inputs |= {f"old.{name}": workload.model.get_buffer(name) for name in workload.state}
     updates = {f"new.{name}": f"old.{name}" for name in workload.state}
 
-    path = BUILD / "peers" / "onnx" / f"{_fingerprint(workload)}.onnx"
+    path = BUILD / "peers" / "onnx" / f"{_fingerprint(workload)}-{opset}.onnx"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_suffix(".part")
@@ -79,7 +79,7 @@ def export(workload: Workload) -> OnnxModel:
             unfinished,
             input_names=list(inputs),
             output_names=[RESULT, *updates],
-            opset_version=OPSET,
+            opset_version=opset,
             custom_translation_table={torch.ops.aten.index_copy.default: _index_copy},
             external_data=False,
             verbose=False,

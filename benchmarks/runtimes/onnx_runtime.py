@@ -5,12 +5,15 @@ from collections.abc import Callable
 import numpy
 import onnxruntime
 
-from benchmarks.runtimes.onnx_export import RESULT, export
+from benchmarks.runtimes.onnx_export import RESULT, OnnxModel, export
 from benchmarks.zoo import Workload
 
 
 def prepare(workload: Workload, threads: int) -> Callable[[], object]:
-    model = export(workload)
+    return load(export(workload), threads)
+
+
+def load(model: OnnxModel, threads: int) -> Callable[[], object]:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads

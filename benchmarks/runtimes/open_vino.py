@@ -1,15 +1,18 @@
-"""OpenVINO's CPU device, tuned for latency and held to f32."""
+"""OpenVINO's CPU device, tuned for latency. What the file has in f32 stays so."""
 
 from collections.abc import Callable
 
 import openvino
 
-from benchmarks.runtimes.onnx_export import RESULT, export
+from benchmarks.runtimes.onnx_export import RESULT, OnnxModel, export
 from benchmarks.zoo import Workload
 
 
 def prepare(workload: Workload, threads: int) -> Callable[[], object]:
-    model = export(workload)
+    return load(export(workload), threads)
+
+
+def load(model: OnnxModel, threads: int) -> Callable[[], object]:
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,

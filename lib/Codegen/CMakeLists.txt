@@ -4,6 +4,7 @@ linstock_sources(
   Emit/ArenaPlan.cpp
   Emit/ExprEmitter.cpp
   Emit/Fingerprint.cpp
+  Emit/Float8.cpp
   Emit/FunctionEmitter.cpp
   Emit/KernelEmitter.cpp
   Emit/MemoryEmitter.cpp
@@ -12,13 +13,14 @@ linstock_sources(
   Emit/TileEmitter.cpp
   LinalgToTiles.cpp
   Lower/Chunk.cpp
+  Lower/Dots.cpp
   Lower/InlineMath.cpp
   Lower/LaunchTable.cpp
   Lower/OrderOps.cpp
   Lower/TilesToABI.cpp
   Lower/TilesToVectors.cpp
   Lower/VectorsToLLVM.cpp
-  Nest/ByteProducts.cpp
+  Nest/Arithmetic.cpp
   Nest/Contraction.cpp
   Nest/ElideCopies.cpp
   Nest/Expr.cpp
@@ -28,6 +30,7 @@ linstock_sources(
   Nest/Packer.cpp
   Nest/Pipeline.cpp
   Nest/Printer.cpp
+  Nest/Product.cpp
   Nest/Program.cpp
   Nest/Reader.cpp
   Nest/Rematerialize.cpp
@@ -39,6 +42,17 @@ linstock_sources(
   Nest/Weights.cpp
   Nest/Winograd.cpp
   Passes.cpp
+  Quant/Definitions.cpp
+  Quant/Encode.cpp
+  Quant/Encoding.cpp
+  Quant/FloatProduct.cpp
+  Quant/IntegerProduct.cpp
+  Quant/Levels.cpp
+  Quant/NarrowForms.cpp
+  Quant/NestBuilder.cpp
+  Quant/Quantize.cpp
+  Quant/Ranges.cpp
+  Quant/Rounding.cpp
 )
 
 add_subdirectory(Hexagon)

@@ -2,7 +2,8 @@
 #include "Codegen/Nest/Pipeline.h"
 #include "Codegen/Nest/Printer.h"
 #include "Codegen/Passes.h"
-#include "Dialect/Hexagon/HexagonOps.h"
+
+#include "llvm/ADT/StringSwitch.h"
 
 namespace mlir::linstock::codegen {
 
@@ -42,10 +43,23 @@ static std::optional<Target> buildProgram(ModuleOp module,
                                           const LinalgToTilesOptions &options,
                                           Program &program,
                                           StringRef last = "") {
+  auto format =
+      llvm::StringSwitch<std::optional<WeightFormat>>(options.quantize)
+          .Case("f16", WeightFormat::F16)
+          .Case("bf16", WeightFormat::BF16)
+          .Case("int8", WeightFormat::Int8)
+          .Case("int4", WeightFormat::Int4)
+          .Default(std::nullopt);
+  if (!format && !options.quantize.empty()) {
+    emitError(module.getLoc(), "unknown format '")
+        << options.quantize << "': choose f16, bf16, int8 or int4";
+    return std::nullopt;
+  }
   std::optional<Target> target = findTarget(module, options.targetName);
   FailureOr<func::FuncOp> entry = findEntry(module);
   if (!target || failed(entry) ||
-      failed(runStages(*entry, {*target, options.winograd}, program, last)))
+      failed(runStages(*entry, {*target, options.winograd, format}, program,
+                       last)))
     return std::nullopt;
   return target;
 }
@@ -69,7 +83,7 @@ struct LinalgToTiles : impl::LinalgToTilesBase<LinalgToTiles> {
     ModuleOp module = getOperation();
     Program program;
     std::optional<Target> target =
-        buildProgram(module, {targetName, winograd}, program);
+        buildProgram(module, {targetName, winograd, quantize}, program);
     if (!target)
       return signalPassFailure();
     module.getBody()->clear();
@@ -81,8 +95,8 @@ struct PrintNests : impl::PrintNestsBase<PrintNests> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(printNests(getOperation(), {targetName, winograd}, llvm::outs(),
-                          after)))
+    if (failed(printNests(getOperation(), {targetName, winograd, quantize},
+                          llvm::outs(), after)))
       return signalPassFailure();
     markAllAnalysesPreserved();
   }

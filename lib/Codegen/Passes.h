@@ -1,6 +1,7 @@
 #ifndef LINSTOCK_CODEGEN_PASSES_H
 #define LINSTOCK_CODEGEN_PASSES_H
 
+#include "Dialect/Hexagon/HexagonOps.h"
 #include "Dialect/Tile/TileOps.h"
 #include "Support/Target.h"
 

@@ -9,7 +9,9 @@ defvar TargetOption = Option<"targetName", "target", "std::string", [{"cpu"}],
 defvar StageOptions = [
   TargetOption,
   Option<"winograd", "winograd", "bool", "true",
-         "Use Winograd's algorithm for the 3x3 convolutions where it pays">
+         "Use Winograd's algorithm for the 3x3 convolutions where it pays">,
+  Option<"quantize", "quantize", "std::string", [{""}],
+         "Store large weights as f16, bf16, int8 or int4">
 ];
 defvar StageDialects = [
   "arith::ArithDialect", "hexagon::HexagonDialect", "math::MathDialect",
@@ -44,8 +46,8 @@ def TilesToVectors : Pass<"tiles-to-vectors", "func::FuncOp"> {
   let summary = "Unroll tiles into the target's own vectors";
   let options = [TargetOption];
   let dependentDialects = [
-    "arith::ArithDialect", "LLVM::LLVMDialect", "scf::SCFDialect",
-    "vector::VectorDialect"
+    "arith::ArithDialect", "hexagon::HexagonDialect", "LLVM::LLVMDialect",
+    "scf::SCFDialect", "vector::VectorDialect"
   ];
 }
 

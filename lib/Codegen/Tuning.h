@@ -34,6 +34,9 @@ struct Tuning {
 
   /// Packing at each call pays off only with this many rows and columns.
   int64_t minSizeWorthPacking = 4;
+  /// A product with up to this many vectors of columns gets a tile that
+  /// divides them. With more, a last panel's empty part costs under a fifth.
+  int64_t maxVectorsToFit = 8;
   /// Steps of the sum in one turn of its loop. Four hide the loop's own cost.
   int64_t productUnroll = 4;
   /// Memory serves up to this many streams faster than one.
@@ -45,6 +48,37 @@ struct Tuning {
   int64_t minRowTilesToDivide = 8;
   /// Each block of rows meets all of the weights, so it has to be worth that.
   int64_t minRowTilesPerBlock = 12;
+
+  // Narrow weights.
+
+  /// A smaller constant is stored as it is used: decoding it would save little.
+  int64_t minNarrowElements = 1024;
+  /// Dequantising takes about ten ops, and unpacking levels as many again.
+  int64_t maxDecodingNodes = 32;
+  /// A constant is decoded where it is used if that takes at most this share of
+  /// its bytes.
+  double maxNarrowShare = 0.75;
+  /// An embedding's 4-bit levels are decoded this many bytes at a time.
+  int64_t nibbleRun = 16;
+
+  // Quantising on request.
+
+  /// A scale for fewer weights would cost much of what they save.
+  int64_t minWeightsPerScale = 16;
+  /// 4-bit weights share a scale in groups of this many. The scales add an
+  /// eighth to their size, and a group is eight steps of an integer product.
+  int64_t weightGroup = 32;
+  /// Activations do so in groups of at most this many, so that one of a
+  /// language model's outliers coarsens only its neighbours. Scaling costs
+  /// about 6%.
+  int64_t activationGroup = 128;
+  /// Quantising an activation pays if it is then in this many products.
+  int64_t minActivationReuse = 64;
+  /// Scales that are tried for each group: a vector's worth, on any target.
+  int64_t scaleCandidates = 16;
+  /// A table that holds less than this share of the weights keeps 8 bits. It is
+  /// likely one of positions, whose error would reach every token.
+  double minShareFor4BitTable = 1.0 / 16;
 
   // Winograd's algorithm.
 

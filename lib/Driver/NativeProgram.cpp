@@ -1,7 +1,6 @@
 #include "Driver/NativeProgram.h"
 
 #include "Conversion/Triton/TritonToTiles.h"
-#include "Dialect/Hexagon/HexagonOps.h"
 #include "Driver/CodeCache.h"
 #include "Driver/Diagnostics.h"
 #include "Target/Hexagon/HexagonBackend.h"
@@ -19,6 +18,8 @@ namespace runtime = ::linstock::runtime;
 static std::string defaultDtype(Type element) {
   if (element.isInteger(1))
     return "bool";
+  if (isa<Float8E4M3FNType, Float8E5M2Type>(element))
+    return isa<Float8E5M2Type>(element) ? "float8_e5m2" : "float8_e4m3fn";
   StringRef kind = element.isBF16()    ? "bfloat"
                    : element.isFloat() ? "float"
                                        : "int";
@@ -107,6 +108,7 @@ void NativeProgram::readLaunches() {
     runtime::Site &site =
         signature.sites.emplace_back(launch.getKernel().str());
     collectLines(launch.getLoc(), site.lines);
+    site.note = launch.getNote().value_or("");
     auto atMost = [](Value value) {
       return getConstantIntValue(value).value_or(INT32_MAX);
     };
@@ -204,9 +206,10 @@ static llvm::Expected<std::string> lowerOnce(const Module &tiles,
                                              Finish finish) {
   // The kernels hold no weights, so models that differ only in those share
   // code.
-  std::string key =
-      llvm::join_items('\n', target.triple, target.cpu, target.features,
-                       target.checksFloats ? "checked" : "", tiles.print());
+  std::string key = llvm::join_items(
+      '\n', target.triple, target.cpu, target.features,
+      target.checksFloats ? "checked" : "",
+      target.emulatesIntegerFeatures ? "emulated" : "", tiles.print());
   return getCachedCode(key, [&] { return lower(tiles, targetName, finish); });
 }
 

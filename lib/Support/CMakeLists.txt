@@ -1,1 +1,1 @@
-linstock_sources(Affine.cpp Interrupt.cpp SymInt.cpp Target.cpp TemporaryFile.cpp)
+linstock_sources(Affine.cpp ConstantRanges.cpp Interrupt.cpp MicroKernel.cpp SymInt.cpp Target.cpp TemporaryFile.cpp)

@@ -9,6 +9,7 @@
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 namespace mlir::linstock {
@@ -16,15 +17,45 @@ namespace mlir::linstock {
 static const char *const kX86 = "x86_64-unknown-linux-gnu";
 static const char *const kArm = "aarch64-unknown-linux-gnu";
 
+namespace {
+/// A feature that a target's name may add, as in `aarch64+dotprod`.
+struct Extension {
+  llvm::StringRef base, name;
+  /// What the table of micro-kernels calls it.
+  llvm::StringRef family;
+};
+} // namespace
+
+static const Extension kExtensions[] = {
+    {"x86-64-v3", "avxvnni", "vnni"},
+    {"x86-64-v4", "avx512vnni", "vnni"},
+    {"aarch64", "dotprod", "dotprod"},
+    {"aarch64", "i8mm", "i8mm"},
+};
+
+static llvm::StringMap<bool> getHostFeatures() {
+  llvm::StringMap<bool> has = llvm::sys::getHostCPUFeatures();
+#ifdef __aarch64__
+  // LLVM takes these from the processor's name, which it may not know.
+  has["dotprod"] = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+  has["i8mm"] = getauxval(AT_HWCAP2) & HWCAP2_I8MM;
+#endif
+  return has;
+}
+
 static llvm::Expected<Target> hostTarget() {
   llvm::Triple triple(llvm::sys::getProcessTriple());
-  llvm::StringMap<bool> has = llvm::sys::getHostCPUFeatures();
-  llvm::Expected<Target> target =
-      Target::lookup(triple.isAArch64()      ? "aarch64"
-                     : !triple.isX86_64()    ? triple.getArchName()
-                     : has.lookup("avx512f") ? "x86-64-v4"
-                     : has.lookup("avx2")    ? "x86-64-v3"
-                                             : "x86-64-v2");
+  llvm::StringMap<bool> has = getHostFeatures();
+  llvm::StringRef base = triple.isAArch64()       ? "aarch64"
+                         : !triple.isX86_64()     ? triple.getArchName()
+                         : has.lookup("avx512bw") ? "x86-64-v4"
+                         : has.lookup("avx2")     ? "x86-64-v3"
+                                                  : "x86-64-v2";
+  std::string name = base.str();
+  for (const Extension &extension : kExtensions)
+    if (extension.base == base && has.lookup(extension.name))
+      name += ("+" + extension.name).str();
+  llvm::Expected<Target> target = Target::lookup(name);
   if (!target)
     return target;
 
@@ -60,7 +91,8 @@ static llvm::Expected<Target> hexagonTarget(llvm::StringRef version) {
                 .cacheBytes = share,
                 .cacheLineBytes = LINSTOCK_HVX_BYTES,
                 .scratchpadBytes = share,
-                .threads = LINSTOCK_HVX_THREADS};
+                .threads = LINSTOCK_HVX_THREADS,
+                .integerFeatures = {"hvx"}};
 }
 
 /// Takes what follows "hexagon" in a target's name.
@@ -90,6 +122,52 @@ lookUpHexagon(llvm::StringRef name) {
     target->vectorBytes = 4;
     target->vectorRegisters = 16;
     target->scratchpadBytes = 0;
+    target->integerFeatures.clear();
+  }
+  return target;
+}
+
+static std::optional<Target> lookUpBase(llvm::StringRef name) {
+  auto x86 = [&](int64_t vectorBytes, int64_t registers) {
+    return Target{.triple = kX86,
+                  .cpu = name.str(),
+                  .features = "",
+                  .vectorBytes = vectorBytes,
+                  .vectorRegisters = registers,
+                  .integerFeatures = {"ssse3"}};
+  };
+  if (name == "x86-64-v2")
+    return x86(16, 16);
+  if (name == "x86-64-v3")
+    return x86(32, 16);
+  if (name == "x86-64-v4") {
+    Target target = x86(64, 32);
+    target.cacheBytes = 1 << 20;
+    return target;
+  }
+  if (name == "aarch64")
+    return Target{kArm, "generic", "+neon", 16, 32};
+  return std::nullopt;
+}
+
+/// A base, and any number of `+feature`.
+static std::optional<Target> lookUpCPU(llvm::StringRef name) {
+  llvm::SmallVector<llvm::StringRef> parts;
+  name.split(parts, '+');
+  std::optional<Target> target = lookUpBase(parts.front());
+  if (!target)
+    return std::nullopt;
+  // Every processor that has i8mm has dotprod too.
+  if (llvm::is_contained(parts, "i8mm"))
+    parts.push_back("dotprod");
+  for (llvm::StringRef part : llvm::drop_begin(parts)) {
+    const Extension *found = llvm::find_if(kExtensions, [&](auto &extension) {
+      return extension.base == parts.front() && extension.name == part;
+    });
+    if (found == std::end(kExtensions))
+      return std::nullopt;
+    target->features += ((target->features.empty() ? "+" : ",+") + part).str();
+    target->integerFeatures.push_back(found->family);
   }
   return target;
 }
@@ -97,31 +175,28 @@ lookUpHexagon(llvm::StringRef name) {
 llvm::Expected<Target> Target::lookup(llvm::StringRef name) {
   if (name == "cpu")
     return hostTarget();
-  // For tests: the tile shapes of another target, in code that runs here.
+  // For tests: the tiles of another target, in code that runs here.
   if (llvm::StringRef other = name; other.consume_front("cpu-as-")) {
     llvm::Expected<Target> host = hostTarget();
     if (!host)
       return host;
     llvm::Expected<Target> target = lookup(other);
-    if (target)
-      std::tie(target->triple, target->cpu, target->features) =
-          std::tie(host->triple, host->cpu, host->features);
+    if (!target)
+      return target;
+    std::tie(target->triple, target->cpu, target->features) =
+        std::tie(host->triple, host->cpu, host->features);
+    target->emulatesIntegerFeatures = true;
     return target;
   }
-  if (name == "x86-64-v2")
-    return Target{kX86, name.str(), "", 16, 16};
-  if (name == "x86-64-v3")
-    return Target{kX86, name.str(), "", 32, 16};
-  if (name == "x86-64-v4")
-    return Target{kX86, name.str(), "", 64, 32, 1 << 20};
-  if (name == "aarch64")
-    return Target{kArm, "generic", "+neon", 16, 32};
+  if (std::optional<Target> target = lookUpCPU(name))
+    return *target;
   if (llvm::StringRef rest = name; rest.consume_front("hexagon"))
     if (auto target = lookUpHexagon(rest))
       return std::move(*target);
   return llvm::createStringError(
       "unknown target '" + name +
-      "': choose cpu, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, hexagon, "
+      "': choose cpu, x86-64-v2, x86-64-v3, x86-64-v3+avxvnni, x86-64-v4, "
+      "x86-64-v4+avx512vnni, aarch64, aarch64+dotprod, aarch64+i8mm, hexagon, "
       "hexagon-v73, hexagon-v75 or hexagon-v79");
 }
 
@@ -129,11 +204,13 @@ bool Target::runsOnHost() const {
   llvm::Triple host(llvm::sys::getProcessTriple());
   if (host.getArch() != llvm::Triple(triple).getArch())
     return false;
-  if (!host.isX86_64() || cpu == llvm::sys::getHostCPUName())
-    return true;
   llvm::SmallVector<llvm::StringRef> needed;
-  llvm::X86::getFeaturesForCPU(cpu, needed);
-  llvm::StringMap<bool> has = llvm::sys::getHostCPUFeatures();
+  if (host.isX86_64() && cpu != llvm::sys::getHostCPUName())
+    llvm::X86::getFeaturesForCPU(cpu, needed);
+  for (llvm::StringRef feature : llvm::split(features, ','))
+    if (feature.consume_front("+"))
+      needed.push_back(feature);
+  llvm::StringMap<bool> has = getHostFeatures();
   return llvm::all_of(needed, [&](llvm::StringRef feature) {
     return !has.contains(feature) || has.lookup(feature);
   });

@@ -1,9 +1,11 @@
 #ifndef LINSTOCK_SUPPORT_TARGET_H
 #define LINSTOCK_SUPPORT_TARGET_H
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/Error.h"
 
 #include <string>
+#include <vector>
 
 namespace mlir::linstock {
 
@@ -33,6 +35,16 @@ struct Target {
   /// For tests: emulate floats under a model of the target's own.
   bool checksFloats = false;
 
+  /// How many rows of a product's tile there are address registers for.
+  int64_t addressableRows = 8;
+  /// The families of integer instructions that micro-kernels may use.
+  std::vector<llvm::StringRef> integerFeatures = {};
+  /// For tests: those instructions are replaced by plain arithmetic.
+  bool emulatesIntegerFeatures = false;
+
+  bool has(llvm::StringRef feature) const {
+    return feature.empty() || llvm::is_contained(integerFeatures, feature);
+  }
   bool isHexagon() const { return triple.starts_with("hexagon"); }
   bool hasHVX() const { return isHexagon() && lanes() > 1; }
 
@@ -41,14 +53,6 @@ struct Target {
   /// How many elements the vectoriser keeps together. HVX can't work on a part
   /// of a register, so that is enough to fill one with bytes.
   int64_t chunkLanes() const { return hasHVX() ? vectorBytes : lanes(); }
-
-  /// The rows of a product's register tile that is `vectors` wide. Registers
-  /// hold the sums, a row of one operand and a broadcast of the other.
-  int64_t productRows(int64_t vectors) const {
-    // More rows than this would run out of address registers.
-    constexpr int64_t kMaxRows = 8;
-    return std::min(kMaxRows, (vectorRegisters - vectors - 1) / vectors);
-  }
 };
 
 } // namespace mlir::linstock

@@ -18,6 +18,7 @@ from linstock._files import load_exported, suffix_of
 from linstock._hexagon import HVX_THREADS, Device, Runner
 from linstock._importer import Source, import_program
 from linstock._module import Module
+from linstock._options import CodeOptions
 from linstock._profile import PROFILED_CALLS, Profile, measure_limits, summarize
 from linstock._tensors import as_capsule, as_tensor, from_capsule
 
@@ -32,31 +33,32 @@ def compile(
     dynamic_shapes: Any = None,
     target: str = "cpu",
     threads: int | None = None,
+    quantize: str | None = None,
     winograd: bool = True,
 ) -> Executable:
     """Compiles a model, a function, an exported program or an IR module to native code.
 
-    `args`, `kwargs` and `dynamic_shapes` are `torch.export`'s. Weights are captured now. With
+    `args`, `kwargs` and `dynamic_shapes` are `torch.export`'s. Weights are captured now.
+    `quantize` stores the large ones as "f16", "bf16", "int8" or "int4". With
     `winograd=False`, no output of a 3x3 convolution is affected by values outside its window.
     """
     if threads is None:
         threads = HVX_THREADS if target.startswith("hexagon") else torch.get_num_threads()
     if not isinstance(threads, int) or not 1 <= threads <= 1024:
         raise ValueError(f"threads must be a whole number from 1 to 1024, not {threads!r}")
-    if not isinstance(winograd, bool):
-        raise TypeError(f"winograd must be True or False, not {winograd!r}")
+    options = CodeOptions(quantize, winograd)
     if isinstance(source, str | os.PathLike):
         source = load_exported(source) if suffix_of(source) == ".pt2" else Module._load(source)
     if isinstance(source, Module):
         if dynamic_shapes is not None:
             raise TypeError("the sizes of IR are already settled, so it takes no dynamic_shapes")
-        executable = Executable(source, target, threads, winograd=winograd)
+        executable = Executable(source, target, threads, options=options)
         if unknown := [name for name in kwargs or () if name not in executable._names]:
             raise TypeError(f"{unknown[0]!r} is not an argument of the entry function")
         return executable
     program = import_program(source, args, kwargs, dynamic_shapes)
     convention = ModelConvention(program)
-    return Executable(program.module, target, threads, convention, program.buffers, winograd)
+    return Executable(program.module, target, threads, convention, program.buffers, options)
 
 
 class Executable(Caller):
@@ -71,11 +73,11 @@ class Executable(Caller):
         threads: int,
         convention: Convention | None = None,
         state: Sequence[torch.Tensor] = (),
-        winograd: bool = True,
+        options: CodeOptions | None = None,
     ) -> None:
-        self._target, self._threads, self._winograd = target, threads, winograd
+        self._target, self._threads, self._options = target, threads, options or CodeOptions()
         # Keeping the module itself would keep the model's weights alive beside our own.
-        self._text = module._native.print(weights=False, locations=True)
+        self._text = module._native.outline()
         program = self._build(module)
         self._signature = program.signature
         self._runs_here = program.runs_on_host
@@ -99,8 +101,7 @@ class Executable(Caller):
             raise ValueError(f"{phase!r} is not a phase; choose from {', '.join(_PHASES)}")
         module = Module(_native.Module.parse(self._text, {}))
         if phase == "nests":
-            linalg = module._lowered("linalg-on-tensors")._native
-            return _native.Program.nests(linalg, self._target, self._winograd)
+            return _native.Program.nests(*self._recipe(module))
         if phase == "tiles":
             return self._build(module).tiles()
         if phase == "llvm":
@@ -162,8 +163,11 @@ class Executable(Caller):
         write_bundle(Path(folder), fields, self._library, tensors)
 
     def _build(self, module: Module) -> _native.Program:
+        return _native.Program.build(*self._recipe(module))
+
+    def _recipe(self, module: Module) -> tuple[_native.Module, str, bool, str]:
         linalg = module._lowered("linalg-on-tensors")._native
-        return _native.Program.build(linalg, self._target, self._winograd)
+        return linalg, self._target, self._options.winograd, self._options.quantize or ""
 
     def _loaded(self) -> _native.Executable:
         if not self._runs_here:
@@ -178,7 +182,8 @@ class Executable(Caller):
 
 def _describe_site(site: _native.Site) -> dict[str, Any]:
     """A bundle travels, so it names files without this machine's folders."""
-    return {"kernel": site.kernel, "lines": [PurePath(line).name for line in site.lines]}
+    described = {"kernel": site.kernel, "lines": [PurePath(line).name for line in site.lines]}
+    return described | ({"note": site.note} if site.note else {})
 
 
 def _describe(spec: _native.TensorSpec, role: str) -> dict[str, Any]:

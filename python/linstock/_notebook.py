@@ -109,6 +109,7 @@ def _row(name: str, launches: Sequence[KernelProfile], longest: float, total: fl
     lines = list(dict.fromkeys(line for launch in launches for line in launch.lines))
     paths = "\n".join(lines)
     source = " ".join(PurePath(line).name for line in lines[:3]) + " ..." * (len(lines) > 3)
+    source += "".join(f" ({note})" for note in dict.fromkeys(x.note for x in launches) if note)
     left, right = 'style="text-align: left; white-space: nowrap"', 'style="text-align: right"'
     bar = (
         '<span class="linstock-bar" style="display: inline-block; height: 0.8em; '

@@ -31,6 +31,8 @@ class Site(Protocol):
     def kernel(self) -> str: ...
     @property
     def lines(self) -> Sequence[str]: ...
+    @property
+    def note(self) -> str: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +48,8 @@ class KernelProfile:
     """Of the FMA peak or the memory bandwidth, whichever is nearer. Caches can take it past 1."""
     lines: tuple[str, ...]
     """The Python lines that it came from, each as "file:line"."""
+    note: str = ""
+    """For a product of narrow numbers: their formats, and its instruction or why it has none."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Profile:
         rows = [f"{'kernel':<24}{'ms':>9}{'GFLOP/s':>9}{'GB/s':>8}{'limit':>7}  source"]
         for kernel in self.kernels:
             source = " ".join(PurePath(line).name for line in kernel.lines)
+            source += f"  ({kernel.note})" if kernel.note else ""
             rows.append(
                 f"{kernel.name:<24}{kernel.seconds * 1e3:9.3f}{kernel.gflops:9.1f}"
                 f"{kernel.gigabytes_per_second:8.1f}{kernel.share_of_limit:7.0%}  {source}"
@@ -92,6 +97,8 @@ def summarize(
         share = max(gflops / peak_gflops, gigabytes / peak_gigabytes)
         site = sites[timings[0].site]
         kernels.append(
-            KernelProfile(site.kernel, seconds, gflops, gigabytes, share, tuple(site.lines))
+            KernelProfile(
+                site.kernel, seconds, gflops, gigabytes, share, tuple(site.lines), site.note
+            )
         )
     return tuple(kernels)

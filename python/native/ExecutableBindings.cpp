@@ -85,7 +85,8 @@ void bindExecutable(nb::module_ &m) {
       .def_ro("is_seed", &TensorSpec::isSeed);
   nb::class_<Site>(m, "Site")
       .def_ro("kernel", &Site::kernel)
-      .def_ro("lines", &Site::lines);
+      .def_ro("lines", &Site::lines)
+      .def_ro("note", &Site::note);
   nb::class_<Signature>(m, "Signature")
       .def_ro("arguments", &Signature::arguments)
       .def_ro("results", &Signature::results)
@@ -105,13 +106,14 @@ void bindExecutable(nb::module_ &m) {
   };
   auto withOptions = [](auto function) {
     return [function](const Module &linalg, const std::string &target,
-                      bool winograd) {
-      return valueOrRaise(function(linalg, {target, winograd}));
+                      bool winograd, const std::string &quantize) {
+      return valueOrRaise(function(linalg, {target, winograd, quantize}));
     };
   };
   nb::class_<NativeProgram>(m, "Program")
       .def_static("build", withOptions(NativeProgram::build), nb::arg(),
-                  nb::arg(), nb::arg("winograd") = true)
+                  nb::arg(), nb::arg("winograd") = true,
+                  nb::arg("quantize") = "")
       .def_static("nests", withOptions(NativeProgram::printNests))
       .def("tiles",
            [](const NativeProgram &self) { return self.getTiles().print(); })

@@ -3,6 +3,7 @@
 #include "Conversion/Passes.h"
 #include "Dialect/Torch/Schema.h"
 #include "Driver/Module.h"
+#include "Support/ConstantRanges.h"
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
@@ -41,6 +42,14 @@ static std::string print(const Module &module, bool weights, bool locations) {
   return module.print(flags.enableDebugInfo(locations));
 }
 
+/// Text with no weights, from which the same code is generated.
+static std::string outline(const Module &module) {
+  Module copy = module.clone();
+  if (DictionaryAttr ranges = collectRanges(copy.get()); !ranges.empty())
+    copy.get()->setAttr(kRangesAttr, ranges);
+  return print(copy, /*weights=*/false, /*locations=*/true);
+}
+
 void bindModule(nb::module_ &m) {
   nb::class_<Module>(m, "Module")
       .def_static("parse", parse, "text"_a, "resources"_a)
@@ -60,6 +69,7 @@ void bindModule(nb::module_ &m) {
              return module.uses(dialect);
            })
       .def("print", print, "weights"_a = true, "locations"_a = false)
+      .def("outline", outline)
       .def("save", [](const Module &module, const std::string &path) {
         if (llvm::Error error = module.save(path)) {
           PyErr_Format(PyExc_OSError, "%s",

@@ -13,14 +13,16 @@ from torch.overrides import TorchFunctionMode
 
 import linstock
 from random_programs.program import CALLS
-from random_programs.steps import generate
+from random_programs.steps import FIRST_QUANTIZED_SEED, generate
 
 # Each of these has found a fault, in Linstock or in what it is compared with.
-KEPT_SEEDS = [86, 92, 293, 1071, 1856, 2056, 4082, 4906, 5093, 5416, 7249, 7741]
-RANGES = os.environ.get("LINSTOCK_TEST_SEEDS", "0:20,10000:10025").split(",")
+KEPT_SEEDS = [86, 92, 293, 1071, 1856, 2056, 4082, 4906, 5093, 5416, 7249, 7741, 10216, 10616]
+RANGES = os.environ.get("LINSTOCK_TEST_SEEDS", "0:15,10000:10015,20000:20015").split(",")
 SEEDS = [seed for text in RANGES for seed in range(*map(int, text.split(":")))] + KEPT_SEEDS
 TARGETS = ["cpu", "cpu", "x86-64-v2", "cpu-as-x86-64-v4"]
+INTEGER_TARGETS = ["cpu", "x86-64-v2", "cpu-as-x86-64-v3+avxvnni", "cpu-as-aarch64+i8mm"]
 SUMS = (torch.Tensor.sum, torch.Tensor.mean, torch.Tensor.softmax, torch.Tensor.log_softmax)
+SUMS += (torch.Tensor.var, torch.Tensor.std)
 SIZE_REFUSED = re.compile(r" must |exported for Ne\(.*, 1\);")
 
 
@@ -31,6 +33,8 @@ class InDoubles(TorchFunctionMode):
         kwargs = kwargs or {}
         if function in SUMS and args[0].is_floating_point():
             return function(args[0].double(), *args[1:], **kwargs).to(args[0].dtype)
+        if function is torch.var_mean:
+            return [x.to(args[0].dtype) for x in function(args[0].double(), *args[1:], **kwargs)]
         if function not in (F.gelu, F.scaled_dot_product_attention):
             return function(*args, **kwargs)
         # Autocast decides this, and rounds the operands to it.
@@ -44,7 +48,12 @@ def test_random_program(seed):
     program = generate(seed)
     print(program)
     with program.settings():
-        compare(program, TARGETS[seed % len(TARGETS)])
+        compare(program, target_for(seed))
+
+
+def target_for(seed):
+    targets = INTEGER_TARGETS if seed >= FIRST_QUANTIZED_SEED else TARGETS
+    return targets[seed % len(targets)]
 
 
 def compare(program, target):

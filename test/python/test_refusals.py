@@ -47,7 +47,7 @@ mystery.register_fake(torch.empty_like)
     [
         (lambda x: torch.poisson(x), "cannot compile aten.poisson"),
         (lambda x: torch.rand_like(x, dtype=torch.cfloat), "no rule for it on complex"),
-        (lambda x: x.to(torch.float8_e5m2), "float8_e5m2"),
+        (lambda x: x.to(torch.float8_e5m2fnuz), "float8_e5m2fnuz"),
         (lambda x: mystery(x), "cannot compile refusals.mystery"),
         (lambda x: x if x.sum() > 0 else -x, "torch.export failed"),
         (lambda x: x @ x[:3], "torch.export failed"),

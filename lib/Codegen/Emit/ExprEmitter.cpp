@@ -1,5 +1,6 @@
 #include "Codegen/Emit/ExprEmitter.h"
 
+#include "Codegen/Emit/Float8.h"
 #include "Dialect/Tile/TileOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -8,6 +9,8 @@
 namespace mlir::linstock::codegen {
 
 Type ExprEmitter::typeOf(Type element) const {
+  if (isFloat8(element))
+    element = IntegerType::get(element.getContext(), 8);
   return shape.empty() ? element : RankedTensorType::get(shape, element);
 }
 
@@ -92,11 +95,16 @@ Value ExprEmitter::load(const Node &node, const Expr &other) {
 }
 
 Value ExprEmitter::apply(const Node &node) {
+  if (Expr expansion = expandFloat8(node))
+    return emit(expansions.emplace_back(std::move(expansion)));
   if (TypedAttr value = node.constant())
     return constant(value);
   SmallVector<Value, 3> operands;
   for (const Expr &operand : node.operands)
     operands.push_back(emit(operand));
+
+  if (node.is<arith::BitcastOp>() && operands[0].getType() == typeOf(node.type))
+    return operands[0];
 
   // Lanes that are masked off load zeros, and must not trap on them.
   if (node.type.isIntOrIndex() && node.isDivision() &&

@@ -48,6 +48,8 @@ private:
   const Buffer *paddedBuffer = nullptr;
   SmallVector<Value, 1> accumulators;
   DenseMap<const Node *, Value> emitted;
+  /// Kept, as `emitted` knows their nodes by address.
+  std::list<Expr> expansions;
   std::map<SymInt, Value, SymInt::Order> indices;
 };
 

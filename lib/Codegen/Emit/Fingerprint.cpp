@@ -29,7 +29,8 @@ void Fingerprint::add(const Buffer *buffer) {
   if (!buffer || seen < std::ssize(buffers))
     return;
   buffers.push_back(buffer);
-  const auto &[type, shape, home, position, isConstant, order, gap] = *buffer;
+  const auto &[type, shape, home, position, isConstant, order, gap, range] =
+      *buffer;
   addAll(type.getAsOpaquePointer(), shape, home == Buffer::Home::Scratch,
          isConstant, order.value(), gap);
 }
@@ -74,9 +75,9 @@ void Fingerprint::add(const Schedule &schedule) {
 
 void Fingerprint::add(const Nest &nest) {
   const auto &[loc, loops, serial, accumulators, stores, checks, overwrites,
-               padsOperand, schedule] = nest;
+               padsOperand, product, schedule] = nest;
   addAll(loops, serial, extentsOf(loops), extentsOf(serial), accumulators,
-         stores, checks, overwrites, schedule);
+         stores, checks, overwrites, nest.isGrouped(), schedule);
 }
 
 Fingerprint::Fingerprint(const Kernel &kernel, Indices &names) {

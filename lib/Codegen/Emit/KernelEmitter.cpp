@@ -122,10 +122,18 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
   for (const SymInt &loop : nest.serial)
     start.set(loop, 0);
   SymInt panel;
+  // Several steps may decode one row of a panel.
+  Indices steps;
   nest.forEachLoad([&](const Node &load) {
-    if (load.access.buffer == panels)
-      panel = start(load.access.offset());
+    if (load.access.buffer != panels)
+      return;
+    SymInt offset = load.access.offset();
+    panel = start(offset);
+    steps = llvm::filter_to_vector<4>(
+        nest.serial, [&](const SymInt &i) { return offset.dependsOn(i); });
   });
+  if (steps.empty())
+    return std::nullopt;
 
   int64_t element = tile::getByteWidth(panels->elementType);
   SymInt stepBytes = nest.schedule.width * element;
@@ -140,11 +148,10 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
   int64_t usualShare = share.constant().value_or(stepBytes.estimate() / 4);
   share = function.let(share);
   SymInt first =
-      function.let(panel * element + block * nest.steps() * stepBytes +
-                   passed * nest.steps() * share);
-  return Prefetch{first +
-                      linearize(nest.serial, extentsOf(nest.serial)) * share,
-                  usualShare};
+      function.let(panel * element + block * countPoints(steps) * stepBytes +
+                   passed * countPoints(steps) * share);
+  return Prefetch{first + linearize(steps, extentsOf(steps)) * share,
+                  steps.back(), usualShare};
 }
 
 void KernelEmitter::emitLanes(const Nest &nest, Tile tile,

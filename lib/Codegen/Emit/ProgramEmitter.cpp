@@ -60,10 +60,14 @@ static SymInt countFlops(const Kernel &kernel) {
   for (const Nest &nest : kernel.nests) {
     int64_t count = 0;
     auto visit = [&](const Node &node) {
-      count += node.kind == Node::Kind::Apply && !node.constant();
+      if (node.is<tile::DotOp>())
+        count += 2 * nest.product.value().kernel->depth;
+      else
+        count += node.kind == Node::Kind::Apply && !node.constant();
     };
     Walker walker(visit);
-    for (const Accumulator &accumulator : nest.accumulators)
+    for (const Accumulator &accumulator :
+         ArrayRef(nest.accumulators).drop_back(nest.isGrouped()))
       walker(accumulator.next);
     SymInt perPoint = nest.steps() * std::exchange(count, 0);
     for (const Store &store : nest.stores)
@@ -232,9 +236,12 @@ void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
       entry.builder.setInsertionPointToStart(
           scf::IfOp::create(entry.builder, isNaN).thenBlock());
     }
-    tile::LaunchOp::create(
+    auto launch = tile::LaunchOp::create(
         entry.builder, TypeRange(), operands,
         builder.getNamedAttr("kernel", SymbolRefAttr::get(emitted.function)));
+    for (const Nest &nest : kernel.nests)
+      if (nest.product && !nest.product->describe().empty())
+        launch.setNote(nest.product->describe());
   }
 }
 

@@ -1,5 +1,5 @@
 // The body of every kernel: accumulators held in a tile, the serial loops, then
-// the epilogue. A matrix product is no special case. Its operands are loaded as
+// the epilogue. A product's step is a `tile.dot`. Its operands are loaded as
 // whole tiles, and the vectoriser finds that one is the same along each row and
 // the other down each column.
 
@@ -41,6 +41,12 @@ private:
                    bool isTail);
   void emitPrefetches(const Nest &nest, const Substitution &at, int64_t steps);
   void prefetchNextRows(const Nest &nest);
+  Value emitProduct(const Nest &nest, ArrayRef<SymInt> loops,
+                    const Substitution &at);
+  Value emitGroups(const Nest &nest, ArrayRef<SymInt> loops, size_t groups,
+                   const Substitution &at, Value total);
+  Value evaluate(const Nest &nest, const Expr &expr, const Substitution &at,
+                 ValueRange accumulators = {});
   Value reduceAcrossLanes(const Nest &nest);
 
   FunctionEmitter &function;
@@ -101,10 +107,8 @@ std::optional<SymInt> TileEmitter::lowest(const Nest &nest,
 
 void TileEmitter::emitPrefetches(const Nest &nest, const Substitution &at,
                                  int64_t steps) {
-  if (!tile.prefetch)
-    return;
   Value buffer = function.pointer(nest.schedule.panels);
-  const auto &[offset, bytesPerStep] = *tile.prefetch;
+  const auto &[offset, loop, bytesPerStep] = tile.prefetch.value();
   for (int64_t byte = 0; byte < steps * bytesPerStep; byte += tile.lineBytes)
     tile::PrefetchOp::create(builder, buffer,
                              function.scalar(at(offset) + byte));
@@ -160,7 +164,7 @@ Carried TileEmitter::emitStep(const Nest &nest, const Substitution &at,
     if (check.everyStep)
       emitter.emit(check);
   for (auto [value, accumulator] :
-       llvm::zip_equal(carried, nest.accumulators)) {
+       llvm::zip_first(carried, nest.accumulators)) {
     Value next = emitter.emit(accumulator.next);
     value =
         nest.reducesAlongLanes() ? emitter.unlessPastEnd(next, value) : next;
@@ -229,13 +233,17 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
   }
 
   int64_t unroll = 1;
-  if (loops.size() == 1 && SymInt(kTuning.maxUnrolledWindow).isAtLeast(extent))
+  // Unrolled, the steps that decode one word share its load and know its bits.
+  bool decodes =
+      nest.schedule.panels && !nest.product.value().packed.type.empty();
+  if ((loops.size() == 1 || decodes) &&
+      SymInt(kTuning.maxUnrolledWindow).isAtLeast(countPoints(loops)))
     unroll = std::max<int64_t>(extent.constant().value_or(1), 1);
   else if (loops.size() == 1 && nest.schedule.panels)
     unroll = kTuning.productUnroll;
   auto steps = [&](int64_t count) {
     return [&, count](const SymInt &i, const Carried &values) {
-      if (loops.size() == 1)
+      if (tile.prefetch && loop == tile.prefetch->loop)
         emitPrefetches(nest, with(i * count), count);
       auto emitInner = [&](Carried sums) {
         for (int64_t step : llvm::seq(count))
@@ -254,6 +262,44 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
   SymInt whole = extent.floorDiv(unroll);
   carried = repeat(nest, 0, whole, carried, steps(unroll));
   return function.loop(whole * unroll, extent, carried, steps(1));
+}
+
+Value TileEmitter::evaluate(const Nest &nest, const Expr &expr,
+                            const Substitution &at, ValueRange accumulators) {
+  ExprEmitter emitter(function, shape, at);
+  if (tile.isTail)
+    emitter.maskTail(nest.schedule.lane.value(), nullptr);
+  emitter.setAccumulators(accumulators);
+  return emitter.emit(expr);
+}
+
+/// The micro-kernel's sum over `loops`.
+Value TileEmitter::emitProduct(const Nest &nest, ArrayRef<SymInt> loops,
+                               const Substitution &at) {
+  const Expr &init = nest.accumulators.front().init;
+  if (!nest.product.value().kernel->pairsRows())
+    return emitSteps(nest, loops, at, {evaluate(nest, init, at)}).front();
+  Value zero = evaluate(nest, makeZero(init->type), at);
+  Value sums = tile::UnpairOp::create(
+      builder, emitSteps(nest, loops, at, {zero}).front());
+  return arith::AddIOp::create(builder, sums, evaluate(nest, init, at));
+}
+
+/// The first `groups` of `loops` run over groups, which each add to `total`.
+Value TileEmitter::emitGroups(const Nest &nest, ArrayRef<SymInt> loops,
+                              size_t groups, const Substitution &at,
+                              Value total) {
+  if (groups == 0)
+    return evaluate(nest, nest.accumulators.back().next, at,
+                    {emitProduct(nest, loops, at), total});
+  auto step = [&](const SymInt &i, const Carried &soFar) -> Carried {
+    Substitution inner = at;
+    inner.set(loops.front(), i);
+    if (tile.prefetch && loops.front() == tile.prefetch->loop)
+      emitPrefetches(nest, inner, 1);
+    return {emitGroups(nest, loops.drop_front(), groups - 1, inner, soFar[0])};
+  };
+  return function.loop(0, loops.front().extent(), {total}, step).front();
 }
 
 Value TileEmitter::reduceAcrossLanes(const Nest &nest) {
@@ -286,6 +332,13 @@ void TileEmitter::emitBody(const Nest &nest) {
   Carried results;
   if (nest.reducesAlongLanes()) {
     results = {reduceAcrossLanes(nest)};
+  } else if (nest.isGrouped()) {
+    Value total =
+        emitGroups(nest, nest.serial, nest.groupLoops().size(), tile.at,
+                   evaluate(nest, nest.accumulators[1].init, tile.at));
+    results = {nullptr, total};
+  } else if (nest.product) {
+    results = {emitProduct(nest, nest.serial, tile.at)};
   } else {
     for (const Accumulator &accumulator : nest.accumulators)
       results.push_back(makeEmitter().emit(accumulator.init));

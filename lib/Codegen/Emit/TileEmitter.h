@@ -5,9 +5,9 @@
 
 namespace mlir::linstock::codegen {
 
-/// The part of the packed operand to fetch at each step.
+/// The part of the packed operand to fetch at each step of `loop`.
 struct Prefetch {
-  SymInt offset;
+  SymInt offset, loop;
   int64_t bytesPerStep;
 };
 

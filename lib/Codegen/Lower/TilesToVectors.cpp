@@ -5,6 +5,7 @@
 // scalar, and CSE then merges what rows or columns have in common.
 
 #include "Codegen/Lower/Chunk.h"
+#include "Codegen/Lower/Dots.h"
 #include "Codegen/Lower/OrderOps.h"
 #include "Codegen/Passes.h"
 #include "Codegen/Tuning.h"
@@ -53,6 +54,11 @@ private:
   void unroll(tile::StoreOp op);
   void unroll(tile::ReduceOp op);
   void unroll(tile::CheckOp op);
+  LogicalResult unrollPairs(tile::DotOp op);
+  LogicalResult unroll(tile::UnpairOp op);
+  Value shuffle(Value a, Value b, ArrayRef<int64_t> lanes) {
+    return vector::ShuffleOp::create(builder, a, b, lanes);
+  }
   LogicalResult unrollRegions(Operation *op);
   Chunk elementwise(Operation *op, ArrayRef<Chunk> operands);
   Value reduce(vector::CombiningKind kind, ArrayRef<Chunk> row);
@@ -176,6 +182,67 @@ void Unroller::unroll(tile::CheckOp op) {
     tile::CheckOp::create(builder, all, op.getKindAttr(), op.getMessageAttr());
 }
 
+/// An instruction that pairs rows makes a block of 2 x 2 sums in one vector.
+constexpr int64_t kBlockLanes = 4;
+
+static bool isInBlocks(Type tile, int64_t lanes) {
+  return lanes == kBlockLanes && cast<ShapedType>(tile).getRank() == 2 &&
+         rowLength(tile) % lanes == 0;
+}
+
+/// Two rows keep the block of a chunk's first two columns in the upper row's
+/// place, and the other block in the lower's. A last row that has no partner
+/// holds its own sums.
+LogicalResult Unroller::unrollPairs(tile::DotOp op) {
+  if (!isInBlocks(op.getType(), lanes) ||
+      !llvm::all_of(tiles[op.getLhs()], std::mem_fn(&Chunk::isUniform)))
+    return op.emitOpError("can't pair the rows of these tiles");
+  auto type = cast<ShapedType>(op.getType());
+  int64_t perRow = rowLength(type) / lanes;
+  auto block = VectorType::get(lanes, type.getElementType());
+  define(op, [&](int64_t position, int64_t) -> Chunk {
+    int64_t number = position / lanes, row = number / perRow;
+    int64_t upper = row & -2,
+            lower = std::min(upper + 1, type.getDimSize(0) - 1);
+    auto wordOf = [&](int64_t i) {
+      return chunks.scalar(*chunkOf(op.getLhs(), i * perRow));
+    };
+    Value rows = vector::FromElementsOp::create(
+        builder, VectorType::get(2, wordOf(upper).getType()),
+        ValueRange{wordOf(upper), wordOf(lower)});
+    Value columns = chunks.expand(*chunkOf(op.getRhs(), number));
+    auto multiply = [&](int64_t half, Value sum) -> Value {
+      Value two = shuffle(columns, columns, {2 * half, 2 * half + 1});
+      return tile::DotOp::create(
+          builder, op.getKernel(),
+          vector::BitCastOp::create(builder, block, rows),
+          vector::BitCastOp::create(builder, block, two), sum);
+    };
+    Value sum = chunks.expand(*chunkOf(op.getSum(), number));
+    if (upper != lower)
+      return {lanes, multiply(row - upper, sum)};
+    return {lanes, shuffle(multiply(0, sum), multiply(1, sum), {0, 1, 6, 7})};
+  });
+  return success();
+}
+
+LogicalResult Unroller::unroll(tile::UnpairOp op) {
+  if (!isInBlocks(op.getType(), lanes))
+    return op.emitOpError("can't pair the rows of this tile");
+  int64_t perRow = rowLength(op.getType()) / lanes;
+  define(op, [&](int64_t position, int64_t) -> Chunk {
+    int64_t number = position / lanes, side = number / perRow % 2;
+    int64_t upper = number - side * perRow;
+    if (upper + perRow >= std::ssize(tiles[op.getSums()]))
+      return *chunkOf(op.getSums(), number);
+    Value left = chunks.expand(*chunkOf(op.getSums(), upper));
+    Value right = chunks.expand(*chunkOf(op.getSums(), upper + perRow));
+    int64_t at = 2 * side;
+    return {lanes, shuffle(left, right, {at, at + 1, at + 4, at + 5})};
+  });
+  return success();
+}
+
 static std::optional<Chunk> rampArithmetic(Operation *op, const Chunk &a,
                                            const Chunk &b) {
   if (!a.isRamp() || !b.isRamp())
@@ -195,6 +262,9 @@ Chunk Unroller::elementwise(Operation *op, ArrayRef<Chunk> operands) {
     return *ramp;
   int64_t count = operands.front().lanes;
   bool isUniform = llvm::all_of(operands, std::mem_fn(&Chunk::isUniform));
+  // A micro-kernel's instruction has no scalar form.
+  if (auto dot = dyn_cast<tile::DotOp>(op))
+    isUniform &= count == 1 || dot.getMicroKernel().isMultiplyAdd();
   Type type = getElementTypeOrSelf(op->getResult(0));
   if (isa<arith::AndIOp>(op) && type.isInteger(1))
     return chunks.intersect(operands[0], operands[1]);
@@ -292,12 +362,16 @@ LogicalResult Unroller::unroll(Operation *op) {
     return success();
 
   originals.push_back(op);
+  if (auto dot = dyn_cast<tile::DotOp>(op);
+      dot && dot.getMicroKernel().pairsRows())
+    return unrollPairs(dot);
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<arith::ConstantOp, tensor::SplatOp, tile::IotaOp, tile::LoadOp,
             tile::StoreOp, tile::ReduceOp, tile::CheckOp>([&](auto known) {
         unroll(known);
         return success();
       })
+      .Case([&](tile::UnpairOp unpair) { return unroll(unpair); })
       .Case([&](tensor::ExtractOp extract) -> LogicalResult {
         if (extract.getTensor().getType().getNumElements() != 1)
           return op->emitOpError("can only be used on a tile of one element");
@@ -354,6 +428,9 @@ struct TilesToVectors : impl::TilesToVectorsBase<TilesToVectors> {
     eliminateCommonSubExpressions(rewriter, dominance, function);
     if (function.isPrivate())
       orderForRegisters(function);
+    // Only now, as ordering could not move a load past an intrinsic.
+    if (failed(lowerDots(function, *target)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -1,6 +1,6 @@
 #include "Codegen/Nest/Contraction.h"
 
-#include "Dialect/Hexagon/HexagonOps.h"
+#include "Dialect/Tile/TileOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -12,8 +12,7 @@ static bool readsOnlyConstants(const Expr &expr) {
   });
 }
 
-/// Whether it slides a window, so that packing would repeat its elements.
-static bool isWindowed(const Expr &operand, const Nest &nest) {
+bool isWindowed(const Expr &operand, const Nest &nest) {
   auto uses = [](const SymInt &index, ArrayRef<SymInt> loops) {
     return llvm::any_of(loops, [&](auto &i) { return index.dependsOn(i); });
   };
@@ -44,11 +43,13 @@ static std::optional<Contraction> withRoles(const Nest &nest, Expr streamed,
 }
 
 Expr summedProduct(const Nest &nest) {
+  if (nest.product && nest.accumulators[0].next->is<tile::DotOp>())
+    return nest.accumulators[0].next;
   if (nest.accumulators.size() != 1)
     return nullptr;
   auto sum = nest.accumulators.front().asReduction();
   if (!sum || sum->first != vector::CombiningKind::ADD ||
-      !sum->second->is<arith::MulFOp, arith::MulIOp, hexagon::DotOp>())
+      !sum->second->is<arith::MulFOp, arith::MulIOp>())
     return nullptr;
   return sum->second;
 }
@@ -58,6 +59,8 @@ std::optional<Contraction> Contraction::match(const Nest &nest) {
   if (!product)
     return std::nullopt;
   Expr lhs = product->operands[0], rhs = product->operands[1];
+  if (product->is<tile::DotOp>())
+    return withRoles(nest, lhs, rhs);
   auto appeal = [&](const Expr &operand) {
     return std::pair(!isWindowed(operand, nest), readsOnlyConstants(operand));
   };
@@ -69,17 +72,10 @@ std::optional<Contraction> Contraction::match(const Nest &nest) {
 }
 
 void sumProducts(Nest &nest, const Expr &a, const Expr &b) {
-  Expr soFar = makeAccumulator(0, a->type), &next = nest.accumulators[0].next;
-  Expr product = next ? summedProduct(nest) : nullptr;
-  if (!product || !product->is<hexagon::DotOp>()) {
-    next = makeMultiplyAdd(a, b, soFar);
-    return;
-  }
-  // Its operands have different signs, so the one that stays keeps its place.
-  bool isSwapped = a == product->operands[1];
-  next = makeApply<arith::AddIOp>(
-      {soFar,
-       makeApply<hexagon::DotOp>({isSwapped ? b : a, isSwapped ? a : b})});
+  Accumulator &sum = nest.accumulators.front();
+  Expr soFar = makeAccumulator(0, sum.init->type);
+  sum.next = nest.product ? makeDot(*nest.product->kernel, a, b, soFar)
+                          : makeMultiplyAdd(a, b, soFar);
 }
 
 } // namespace mlir::linstock::codegen

@@ -19,10 +19,16 @@ struct Contraction {
   Indices batch, rows, columns;
 };
 
-/// The product that the nest's one accumulator sums, or null.
+/// What the nest's first accumulator sums, if that is a product of its first
+/// two operands; or null.
 Expr summedProduct(const Nest &nest);
 
-/// Makes the nest's one accumulator sum the products of `a` and `b`.
+/// Whether `operand` slides a window, so that storing it by the nest's loops
+/// would repeat its elements.
+bool isWindowed(const Expr &operand, const Nest &nest);
+
+/// Makes the nest's first accumulator sum the products of `a` and `b`, on the
+/// micro-kernel if the nest has one.
 void sumProducts(Nest &nest, const Expr &a, const Expr &b);
 
 } // namespace mlir::linstock::codegen

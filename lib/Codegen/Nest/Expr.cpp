@@ -133,6 +133,16 @@ Expr makeMultiplyAdd(const Expr &a, const Expr &b, const Expr &c) {
       makeApply<arith::AddFOp>({c, fusable(makeApply<arith::MulFOp>({a, b}))}));
 }
 
+Expr makeDot(const MicroKernel &kernel, const Expr &streamed,
+             const Expr &packed, const Expr &sum) {
+  Builder builder(sum->type.getContext());
+  return makeApply(
+      OperationName(tile::DotOp::getOperationName(), builder.getContext()),
+      sum->type, {streamed, packed, sum},
+      builder.getDictionaryAttr(
+          builder.getNamedAttr("kernel", builder.getStringAttr(kernel.name))));
+}
+
 void Walker::operator()(const Expr &root) {
   if (!root || !seen.insert(root.get()).second)
     return;

@@ -2,6 +2,7 @@
 #define LINSTOCK_CODEGEN_NEST_EXPR_H
 
 #include "Codegen/Tuning.h"
+#include "Support/MicroKernel.h"
 #include "Support/SymInt.h"
 
 #include "llvm/ADT/DenseSet.h"
@@ -43,6 +44,8 @@ struct Buffer {
   std::optional<SmallVector<unsigned>> order = std::nullopt;
   /// Unused elements after each run of the innermost dimension.
   int64_t gap = 0;
+  /// Bounds on its elements, if any are known. Integers are taken as signed.
+  std::optional<Range> range = std::nullopt;
 
   void makeRowMajor();
   Indices strides() const;
@@ -121,6 +124,10 @@ Expr makeApply(ArrayRef<Expr> operands) {
 /// `a * b + c`, rounded once where the target can. Nothing else is ever fused:
 /// `x * x - y * y` has to be zero when `x` and `y` are equal.
 Expr makeMultiplyAdd(const Expr &a, const Expr &b, const Expr &c);
+
+/// `tile.dot`: one step of a product, on a micro-kernel.
+Expr makeDot(const MicroKernel &kernel, const Expr &streamed,
+             const Expr &packed, const Expr &sum);
 
 /// Visits nodes, operands first, and each once however many roots share it.
 class Walker {

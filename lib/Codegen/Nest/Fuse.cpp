@@ -7,6 +7,8 @@
 
 #include "Codegen/Nest/Stages.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 namespace mlir::linstock::codegen {
 
 static bool fitTogether(const Nest &a, const Nest &b) {
@@ -37,6 +39,10 @@ static std::optional<Node> soleLoad(const Nest &consumer,
 
 static bool inlineInto(Nest &consumer, const Nest &producer) {
   const Store &store = producer.stores.front();
+  // Quantising is better done as an epilogue, so that what is stored is bytes.
+  if (store.value->is<arith::TruncIOp>() && store.value->type.isInteger(8) &&
+      !producer.isConstant())
+    return false;
   std::optional<Node> load = soleLoad(consumer, store.access.buffer);
   if (!load || consumer.isConstant() != producer.isConstant() ||
       (consumer.points() * consumer.steps()).estimate() >

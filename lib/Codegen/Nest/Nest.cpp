@@ -24,6 +24,9 @@ Accumulator::asReduction() const {
   auto isAccumulator = [](const Node &node) {
     return node.kind == Node::Kind::Accumulator;
   };
+  // Kernels hold 8-bit floats as bytes, which lanes could not combine.
+  if (next->type.isFloat() && next->type.getIntOrFloatBitWidth() < 16)
+    return std::nullopt;
   if (std::optional<vector::CombiningKind> kind = combiningKind(*next))
     for (unsigned side : {0, 1})
       if (isAccumulator(*next->operands[side]) &&
@@ -68,6 +71,13 @@ SymInt Nest::addSerialLoop(const SymInt &extent) {
 SymInt Nest::points() const { return countPoints(loops); }
 SymInt Nest::steps() const { return countPoints(serial); }
 
+Indices Nest::groupLoops() const {
+  return llvm::filter_to_vector<4>(serial, [&](const SymInt &loop) {
+    return isGrouped() && (dependsOn(accumulators[0].init, loop) ||
+                           dependsOn(accumulators[1].next, loop));
+  });
+}
+
 bool Nest::writes(const Buffer *buffer) const {
   return llvm::any_of(stores, [&](const Store &store) {
     return store.access.buffer == buffer;
@@ -84,11 +94,10 @@ bool Nest::isConstant() const {
 
 static bool isStatic(const SymInt &index, const Nest &nest) {
   bool isStatic = true;
-  index.substitute([&](const SymInt &variable) {
+  index.forEachVariable([&](const SymInt &variable) {
     isStatic &= (llvm::is_contained(nest.loops, variable) ||
                  llvm::is_contained(nest.serial, variable)) &&
                 variable.extent().constant();
-    return 0;
   });
   return isStatic;
 }
@@ -204,7 +213,8 @@ void Nest::absorbLocation(const Nest &other) {
   loc = FusedLoc::get(loc.getContext(), {loc, other.loc});
 }
 
-bool Nest::splitLoops() {
+bool Nest::splitLoops(ArrayRef<Expr> others) {
+  SmallVector<Expr> outside(others);
   while (true) {
     // A loop, and the extent of the inner one of the two that it becomes.
     std::optional<std::pair<SymInt, SymInt>> split;
@@ -225,7 +235,9 @@ bool Nest::splitLoops() {
         }
       });
     };
-    walk([&](const Node &node) { forEachIndex(node, inspect); });
+    auto inspectNode = [&](const Node &node) { forEachIndex(node, inspect); };
+    walk(inspectNode);
+    llvm::for_each(outside, Walker(inspectNode));
     for (const Store &store : stores)
       llvm::for_each(store.access.indices, inspect);
     if (!split)
@@ -236,7 +248,10 @@ bool Nest::splitLoops() {
     SymInt inner = SymInt::counter(extent);
     Indices &list = llvm::is_contained(loops, loop) ? loops : serial;
     *(list.insert(llvm::find(list, loop), outer) + 1) = inner;
-    substitute({loop, outer * extent + inner});
+    Substitution inTwo(loop, outer * extent + inner);
+    substitute(inTwo);
+    for (Expr &expr : outside)
+      expr = inTwo(expr);
   }
 }
 

@@ -7,6 +7,7 @@
 #define LINSTOCK_CODEGEN_NEST_NEST_H
 
 #include "Codegen/Nest/Expr.h"
+#include "Codegen/Nest/Product.h"
 #include "runtime/abi.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -75,6 +76,7 @@ struct Nest {
   bool overwrites = false;
   /// Whether it pads an operand for the next nest, and for no other.
   bool padsOperand = false;
+  std::optional<Product> product;
   Schedule schedule;
 
   /// Adds a loop for each size, and returns the indices that cover `shape`.
@@ -84,6 +86,9 @@ struct Nest {
   SymInt points() const;
   SymInt steps() const;
   bool isElementwise() const { return serial.empty() && accumulators.empty(); }
+  bool isGrouped() const { return product && product->isGrouped; }
+  /// The serial loops that run over the groups of a grouped product.
+  Indices groupLoops() const;
   bool writes(const Buffer *buffer) const;
   bool reducesAlongLanes() const;
   /// Whether it can run before any call.
@@ -110,7 +115,8 @@ struct Nest {
 
   /// Splits loops until no index divides a counter by a factor of its extent.
   /// Returns whether that left no counter divided at all.
-  bool splitLoops();
+  /// The indices of `others` count too.
+  bool splitLoops(ArrayRef<Expr> others = {});
   /// Makes one loop of two, and returns it, if all offsets and guards stay
   /// linear. Needs the buffers' layouts.
   std::optional<SymInt> mergeLoops(SymInt outer, SymInt inner);

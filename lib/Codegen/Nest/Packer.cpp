@@ -11,7 +11,8 @@ ArrayRef<SymInt> Packer::getAxes(size_t count) {
 }
 
 Expr Packer::pack(Nests &nests, Nests::iterator nest, const Expr &operand,
-                  function_ref<void(Nests::iterator)> schedule) {
+                  function_ref<void(Nests::iterator)> schedule,
+                  ArrayRef<SymInt> moreLoops) {
   const SymInt &lane = nest->schedule.lane.value();
   int64_t width = nest->schedule.width;
   auto isUsed = [&](const SymInt &i) {
@@ -21,6 +22,7 @@ Expr Packer::pack(Nests &nests, Nests::iterator nest, const Expr &operand,
   size_t panel = loops.size();
   loops.push_back(lane);
   llvm::append_range(loops, llvm::make_filter_range(nest->serial, isUsed));
+  llvm::append_range(loops, moreLoops);
 
   Indices read = loops, shape = extentsOf(loops);
   read[panel] = lane.floorDiv(width);
@@ -28,7 +30,8 @@ Expr Packer::pack(Nests &nests, Nests::iterator nest, const Expr &operand,
   shape[panel] = lane.extent().ceilDiv(width);
   shape.push_back(width);
 
-  bool isConstant = nest->isKnownAhead(operand);
+  Indices zeros(moreLoops.size());
+  bool isConstant = nest->isKnownAhead(Substitution(moreLoops, zeros)(operand));
   bool isWeight = isConstant && operand->kind == Node::Kind::Load &&
                   !operand->access.isIndirect() && operand->guards.empty();
   Access source = operand->access;
@@ -58,22 +61,63 @@ Expr Packer::pack(Nests &nests, Nests::iterator nest, const Expr &operand,
   return makeLoad({panels, read});
 }
 
+Expr Packer::packLoad(Nests &nests, Nests::iterator nest, Access access,
+                      function_ref<void(Nests::iterator)> schedule) {
+  // An index that divides a loop, as a ragged group's does, stays as it is.
+  Indices counters, quotients;
+  for (auto [index, size] :
+       llvm::zip_equal(access.indices, access.buffer->shape)) {
+    bool divides = false;
+    index.forEachQuotient([&](auto &, auto &) { divides = true; });
+    if (!divides || index.dependsOn(nest->schedule.lane.value()) ||
+        !nest->isKnownAhead(
+            makeIndex(index, IndexType::get(nest->loc.getContext()))))
+      continue;
+    quotients.push_back(index);
+    index = counters.emplace_back(SymInt::counter(size));
+  }
+  return Substitution(counters, quotients)(
+      pack(nests, nest, makeLoad(access), schedule, counters));
+}
+
+/// Where along `axis` the element lies that `gather` reads. `source` says which
+/// element each place holds.
+static std::optional<std::pair<SymInt, Expr>> locate(const Access &gather,
+                                                     const Access &source,
+                                                     const SymInt &axis,
+                                                     const SymInt &extent) {
+  auto uses = [&](const SymInt &index) { return index.dependsOn(axis); };
+  if (llvm::count_if(source.indices, uses) != 1)
+    return std::nullopt;
+  size_t dim = llvm::find_if(source.indices, uses) - source.indices.begin();
+  if (source.indices[dim] == axis)
+    return std::pair(gather.indices[dim], gather.computed[dim]);
+  std::optional<SymInt> stride = source.indices[dim].strideOf(axis);
+  if (!stride || !stride->isAtLeast(1) || gather.computed[dim])
+    return std::nullopt;
+  return std::pair(gather.indices[dim].floorDiv(*stride).mod(extent), nullptr);
+}
+
 std::optional<Access> Packer::throughPanels(const Access &gather) {
   for (const Packing &packing : packings.lookup(gather.buffer)) {
     Indices extents(ArrayRef(packing.panels->shape).drop_back());
     extents[packing.lane] = packing.columns;
     ArrayRef<SymInt> order = getAxes(extents.size());
-    if (!std::ranges::is_permutation(packing.source.indices, order) ||
-        SymInt::product(extents) != gather.buffer->size())
+    if (SymInt::product(extents) != gather.buffer->size())
+      continue;
+    Access packed{packing.panels, {}};
+    for (auto [axis, extent] : llvm::zip_equal(order, extents)) {
+      if (auto place = locate(gather, packing.source, axis, extent)) {
+        packed.indices.push_back(place->first);
+        packed.computed.push_back(place->second);
+      }
+    }
+    if (packed.indices.size() != order.size() ||
+        Substitution(order, packed.indices)(
+            linearize(packing.source.indices, gather.buffer->shape)) !=
+            linearize(gather.indices, gather.buffer->shape))
       continue;
 
-    Access packed{packing.panels, {}};
-    for (const SymInt &axis : order) {
-      size_t dim = llvm::find(packing.source.indices, axis) -
-                   packing.source.indices.begin();
-      packed.indices.push_back(gather.indices[dim]);
-      packed.computed.push_back(gather.computed[dim]);
-    }
     const SymInt &width = packing.panels->shape.back();
     SymInt column = packed.indices[packing.lane];
     packed.indices[packing.lane] = column.floorDiv(width);

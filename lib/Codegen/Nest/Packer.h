@@ -13,9 +13,15 @@ public:
   explicit Packer(Program &program) : program(program) {}
 
   /// Returns the load that replaces `operand`. If that needs a new nest, it is
-  /// put just before `nest` and passed to `schedule`.
+  /// put just before `nest` and passed to `schedule`. `moreLoops` are counters
+  /// that `operand` uses and the nest lacks.
   Expr pack(Nests &nests, Nests::iterator nest, const Expr &operand,
-            function_ref<void(Nests::iterator)> schedule);
+            function_ref<void(Nests::iterator)> schedule,
+            ArrayRef<SymInt> moreLoops = {});
+
+  /// The same for one load, whose panels hold no element twice.
+  Expr packLoad(Nests &nests, Nests::iterator nest, Access access,
+                function_ref<void(Nests::iterator)> schedule);
 
   /// Makes gathers from a weight read its panels, so that a table which is also
   /// a matrix, as tied embeddings are, is stored once.

@@ -2,7 +2,6 @@
 
 #include "Codegen/Nest/Pipeline.h"
 
-#include "Codegen/Nest/Stages.h"
 #include "Codegen/Nest/Verifier.h"
 
 namespace mlir::linstock::codegen {
@@ -25,8 +24,14 @@ static std::vector<Stage> listStages(Program &program,
       {"hoist", [&] { hoistConstants(program); }},
       // Before fusion, while a copy is still a nest of its own.
       {"elide-copies", [&] { elideCopies(program); }},
+      // It writes what a quantised model has, so the next stage serves both.
+      {"quantize",
+       [&] {
+         if (options.quantize)
+           quantize(program, *options.quantize, target);
+       }},
       // Before fusion, while each quantised tensor still has its buffer.
-      {"multiply-bytes", [&] { multiplyBytes(program, target); }},
+      {"encode", [&] { encodeOperands(program, target); }},
       {"fuse", [&] { fuse(program); }},
       // After fusion, so that the output transform takes the epilogue along.
       {"winograd",

@@ -1,16 +1,14 @@
 #ifndef LINSTOCK_CODEGEN_NEST_PIPELINE_H
 #define LINSTOCK_CODEGEN_NEST_PIPELINE_H
 
-#include "Codegen/Nest/Program.h"
-#include "Support/Target.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "Codegen/Nest/Stages.h"
 
 namespace mlir::linstock::codegen {
 
 struct StageOptions {
   Target target;
   bool winograd = true;
+  std::optional<WeightFormat> quantize = std::nullopt;
 };
 
 /// Traces `function` into `program`, and runs the stages, verifying after each.

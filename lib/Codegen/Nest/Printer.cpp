@@ -34,6 +34,7 @@ private:
   void countUses(const Nest &nest);
   void line(const std::string &statement) { os << statement << '\n'; }
   void printEffects(const Nest &nest, bool everyStep);
+  void printGrouped(const Nest &nest);
   void printBody(const Nest &nest);
   void print(const Check &check);
   void print(const Kernel &kernel);
@@ -244,6 +245,22 @@ std::string Printer::describe(const Schedule &schedule) {
   return result;
 }
 
+void Printer::printGrouped(const Nest &nest) {
+  Indices groups = nest.groupLoops(), terms = nest.serial;
+  llvm::erase_if(terms, [&](auto &i) { return llvm::is_contained(groups, i); });
+  line("acc1 = " + text(nest.accumulators[1].init));
+  line("for " + nameLoops(groups, "k"));
+  os.indent();
+  line("acc0 = " + text(nest.accumulators[0].init));
+  line("for " + nameLoops(terms, "k"));
+  os.indent();
+  line("acc0 = " + text(nest.accumulators[0].next));
+  os.unindent();
+  line("acc1 = " + text(nest.accumulators[1].next));
+  os.unindent();
+  printEffects(nest, /*everyStep=*/false);
+}
+
 void Printer::printBody(const Nest &nest) {
   nest.forEachAccess([&](const Access &access) { declare(access.buffer); });
   countUses(nest);
@@ -252,6 +269,10 @@ void Printer::printBody(const Nest &nest) {
   line("nest" + (loops.empty() ? "" : " for " + loops) +
        (nest.overwrites ? ", overwrites" : "") + describe(nest.schedule));
   auto body = os.scope();
+  if (nest.product && !nest.product->describe().empty())
+    line("// " + nest.product->describe());
+  if (nest.isGrouped())
+    return printGrouped(nest);
   auto assign = [&](Expr Accumulator::*part) {
     for (auto [position, accumulator] : llvm::enumerate(nest.accumulators))
       line("acc" + std::to_string(position) + " = " + text(accumulator.*part));

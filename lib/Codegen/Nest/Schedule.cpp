@@ -8,6 +8,8 @@
 #include "Codegen/Nest/Stages.h"
 #include "Dialect/Tile/TileOps.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace mlir::linstock::codegen {
 namespace {
 
@@ -20,6 +22,7 @@ public:
 
 private:
   void scheduleContraction(Nests::iterator nest, Contraction contraction);
+  Expr packEncoded(Nests::iterator nest, const Expr &packed);
   void scheduleLoops(Nests::iterator nest);
   void noteSummedDimensions(const Nest &nest);
   void layOutStores(const Nest &nest);
@@ -172,6 +175,72 @@ static void readPanelsInStreams(Nest &nest) {
   }
 }
 
+/// Decoding an operand keeps a word of levels, and each scale and zero point,
+/// in registers.
+static int64_t countDecodingRegisters(const Expr &packed) {
+  int64_t loads = 0, combines = 0;
+  Walker([&](const Node &node) {
+    loads += node.kind == Node::Kind::Load;
+    combines += node.operands.size() > 1;
+  })(packed);
+  return combines ? loads : 0;
+}
+
+static Schedule chooseTile(const Nest &nest, const SymInt &lane,
+                           const Expr &packed, const Target &target) {
+  const MicroKernel &kernel = *nest.product.value().kernel;
+  Type sum = nest.accumulators.front().init->type;
+  int64_t lanes = llvm::divideCeilSigned(
+      target.vectorBytes, std::max<int64_t>(4, tile::getByteWidth(sum)));
+  int64_t needed = llvm::divideCeilSigned(lane.extent().estimate(), lanes);
+  int64_t vectors = target.vectorRegisters >= 32 ? 3 : 2;
+  // Among few panels, a last one that is partly empty wastes much.
+  if (needed % vectors && needed <= kTuning.maxVectorsToFit)
+    vectors = std::clamp<int64_t>(needed, 1, 2);
+  // An integer instruction takes its operands from registers, so a squarer tile
+  // is as good, and powers of two fill it.
+  if (kernel.depth > 1 && kernel.registersPerVector == 1 &&
+      target.vectorRegisters >= 32 && needed % 4 == 0)
+    vectors = 4;
+  int64_t decoding =
+      nest.product->packed.type.empty() ? 0 : countDecodingRegisters(packed);
+  return {.lane = lane,
+          .width = vectors * lanes,
+          .height = kernel.countRows(target, vectors, decoding)};
+}
+
+/// An encoded operand is decoded in registers, so what it is made of is packed:
+/// its levels, which become the panels, and the parameters of its groups.
+Expr Scheduler::packEncoded(Nests::iterator nest, const Expr &packed) {
+  Schedule &schedule = nest->schedule;
+  auto packLoad = [&](Node &node) -> Expr {
+    if (!node.access.buffer || node.access.isIndirect() ||
+        !node.guards.empty() ||
+        !dependsOn(makeLoad(node.access), schedule.lane.value()))
+      return nullptr;
+    Expr panels = packer.packLoad(section->nests, nest, node.access,
+                                  [&](auto added) { scheduleLoops(added); });
+    Buffer *buffer = panels->access.buffer;
+    if (!schedule.panels ||
+        buffer->bytes().estimate() > schedule.panels->bytes().estimate())
+      schedule.panels = buffer;
+    return panels;
+  };
+  Expr result = Rewriter(packLoad)(packed);
+  // An operand that reads no memory along the lanes is stored as it is.
+  if (!schedule.panels) {
+    result = pack(nest, packed);
+    schedule.panels = result->access.buffer;
+  }
+  if (nest->isGrouped()) {
+    llvm::SaveAndRestore keep(schedule.panels);
+    for (Expr *root :
+         {&nest->accumulators[0].init, &nest->accumulators[1].next})
+      *root = Rewriter(packLoad)(*root);
+  }
+  return result;
+}
+
 void Scheduler::scheduleContraction(Nests::iterator nest,
                                     Contraction contraction) {
   // Columns that are stored between rows, as a pixel shuffle's are, make no
@@ -192,29 +261,32 @@ void Scheduler::scheduleContraction(Nests::iterator nest,
   Nest streaming(nest->loc);
   streaming.accumulators.push_back({nullptr, contraction.streamed});
   sortByStride(nest->serial, streaming);
+  std::ranges::stable_partition(
+      nest->serial, [groups = nest->groupLoops()](const SymInt &loop) {
+        return llvm::is_contained(groups, loop);
+      });
   SymInt lane = nest->mergeLoops(contraction.columns).back();
 
-  int64_t lanes = llvm::divideCeilSigned(
-      target.vectorBytes,
-      std::max<int64_t>(4, tile::getByteWidth(contraction.packed->type)));
-  int64_t needed = llvm::divideCeilSigned(lane.extent().estimate(), lanes);
-  int64_t vectors = target.vectorRegisters >= 32 ? 3 : 2;
-  if (needed < vectors || (vectors == 3 && needed % 3 && needed <= 8))
-    vectors = std::clamp<int64_t>(needed, 1, 2);
-  // A nest that runs only for non-finite inputs had better be short than fast.
-  nest->schedule = {.lane = lane,
-                    .width = vectors * lanes,
-                    .height = section->kind == Section::Kind::Fallback
-                                  ? 1
-                                  : target.productRows(vectors),
-                    .rows = contraction.rows};
-
   // Merging rebuilt the operands.
-  Expr product = summedProduct(*nest);
-  bool packedIsLast = dependsOn(product->operands[1], lane);
-  Expr panels = pack(nest, product->operands[packedIsLast]);
-  nest->schedule.panels = panels->access.buffer;
-  sumProducts(*nest, product->operands[!packedIsLast], panels);
+  Expr term = summedProduct(*nest);
+  bool packedIsLast = dependsOn(term->operands[1], lane);
+  Expr streamed = term->operands[!packedIsLast];
+  Expr packed = term->operands[packedIsLast];
+  if (!nest->product)
+    nest->product.emplace();
+  nest->schedule = chooseTile(*nest, lane, packed, target);
+  nest->schedule.rows = contraction.rows;
+  // A nest that runs only for non-finite inputs had better be short than fast.
+  if (section->kind == Section::Kind::Fallback)
+    nest->schedule.height = 1;
+
+  if (nest->product->packed.type.empty()) {
+    packed = pack(nest, packed);
+    nest->schedule.panels = packed->access.buffer;
+  } else {
+    packed = packEncoded(nest, packed);
+  }
+  sumProducts(*nest, streamed, packed);
   nest->mergeLoops(nest->serial);
   if (contraction.rows.empty() && !target.scratchpadBytes)
     readPanelsInStreams(*nest);
@@ -252,7 +324,7 @@ double Scheduler::costOfLane(const Nest &nest, const SymInt &lane) const {
 }
 
 void Scheduler::scheduleLoops(Nests::iterator nest) {
-  if (Expr product = summedProduct(*nest))
+  if (Expr product = summedProduct(*nest); product && !nest->product)
     sumProducts(*nest, product->operands[0], product->operands[1]);
   sortByStride(nest->loops, *nest);
   Indices candidates = nest->loops;

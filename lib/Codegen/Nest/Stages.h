@@ -23,9 +23,16 @@ void hoistConstants(Program &program);
 /// Updates buffers in place where their old values are not needed again.
 void elideCopies(Program &program);
 
-/// Makes products of quantised tensors work on their bytes, if the target has
-/// an instruction for that.
-void multiplyBytes(Program &program, const Target &target);
+/// The formats that `quantize` can ask for.
+enum class WeightFormat : uint8_t { F16, BF16, Int8, Int4 };
+
+/// Rounds the large weights of products and lookups to `format`, and the
+/// activations that meet integer weights to 8 bits, where that is faster.
+void quantize(Program &program, WeightFormat format, const Target &target);
+
+/// Puts products of quantised tensors on the target's integer micro-kernels.
+/// Other readers of narrow tensors decode them in registers.
+void encodeOperands(Program &program, const Target &target);
 
 /// Moves elementwise nests into their only consumer, or else their producer.
 void fuse(Program &program);

@@ -1,5 +1,6 @@
 #include "Codegen/Nest/Stages.h"
 #include "Codegen/Nest/Tracer.h"
+#include "Support/ConstantRanges.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -125,6 +126,7 @@ void Tracer::trace(arith::ConstantOp op) {
   buffer->position = program.constants.size();
   buffer->isConstant = true;
   buffer->makeRowMajor();
+  buffer->range = findRange(op.getValue(), op->getParentOfType<ModuleOp>());
   program.constants.push_back(op.getValue());
 }
 

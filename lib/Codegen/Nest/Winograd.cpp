@@ -394,8 +394,11 @@ static void rewriteFirst(Program &program, Sections::iterator section,
   Nests &nests = section->nests;
   for (auto nest = nests.begin(); nest != nests.end(); ++nest) {
     std::optional<Contraction> product = Contraction::match(*nest);
-    if (!product || !product->packed->type.isF32() || nest->isConstant() ||
-        !nest->checks.empty() || !nest->steps().constant() ||
+    // Transformed filters are larger, and in floats, so narrow ones stay
+    // direct.
+    if (!product || nest->product || !product->packed->type.isF32() ||
+        nest->isConstant() || !nest->checks.empty() ||
+        !nest->steps().constant() ||
         nest->countNodes() > kTuning.maxWinogradNodes ||
         !nest->isKnownAhead(product->packed))
       continue;

@@ -281,7 +281,8 @@ private:
   // Upstream wants even an empty slice to start inside its tensor.
 
   Value lower(core::SliceOp op) {
-    if (llvm::is_contained(type.getShape(), 0))
+    if (llvm::is_contained(type.getShape(), 0) ||
+        llvm::is_contained(op.getInput().getType().getShape(), 0))
       return empty();
     return tensor::ExtractSliceOp::create(b, op.getInput(),
                                           getAsOpFoldResult(op.getOffsets()),
@@ -289,7 +290,8 @@ private:
   }
 
   Value lower(core::UpdateSliceOp op) {
-    if (llvm::is_contained(op.getUpdate().getType().getShape(), 0))
+    if (llvm::is_contained(op.getUpdate().getType().getShape(), 0) ||
+        llvm::is_contained(op.getInput().getType().getShape(), 0))
       return op.getInput();
     return tensor::InsertSliceOp::create(
         b, op.getUpdate(), op.getInput(), getAsOpFoldResult(op.getOffsets()),

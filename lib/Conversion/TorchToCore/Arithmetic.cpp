@@ -84,13 +84,18 @@ Tensor convert(const Tensor &x, DType dtype) {
     return {x.emitter, x.value, dtype, x.shape};
   if (isComplex(x.dtype) || isComplex(dtype))
     return convertComplex(x, dtype);
+  // This format has no infinity, and PyTorch saturates where MLIR gives NaN.
+  if (constexpr double kLargest = 448; dtype == DType::Float8E4M3FN)
+    return castWith<arith::TruncFOp>(
+        minimum(maximum(convert(x, DType::Float32), -kLargest), kLargest),
+        dtype);
   if (Attribute splat = getSignedSplat(x))
     return broadcast(constant(*x.emitter, dtype, splat), x.shape);
   if (dtype == DType::Bool)
     return x != 0;
 
   unsigned from = getBitWidth(x.dtype), to = getBitWidth(dtype);
-  // As in PyTorch, 16-bit floats convert by way of float32, and a float wraps
+  // As in PyTorch, narrow floats convert by way of float32, and a float wraps
   // to a narrow integer.
   for (auto [narrow, other] : {std::pair(x.dtype, dtype), {dtype, x.dtype}})
     if (getComputeType(narrow) != narrow && other != DType::Float32)

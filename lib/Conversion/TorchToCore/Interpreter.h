@@ -14,7 +14,8 @@ namespace mlir::linstock::torch {
 constexpr StringLiteral reportABug =
     "this is a bug in Linstock: please report it";
 constexpr StringLiteral supportedDTypes =
-    "use bool, uint8, a signed integer, float16, bfloat16, float32 or float64";
+    "use bool, uint8, a signed integer, float8_e4m3fn, float8_e5m2, "
+    "float16, bfloat16, float32 or float64";
 
 /// On a function that was captured under another default dtype than float32.
 constexpr StringLiteral defaultDTypeAttrName = "linstock.default_dtype";

@@ -54,8 +54,8 @@ static Tensor build(const Tensor &like, const Shape &shape, Args &&...args) {
 //===----------------------------------------------------------------------===//
 
 static Attribute convertScalar(Attribute value, Type type) {
-  // As in PyTorch, 16-bit floats convert by way of float32.
-  if (type.isF16() || type.isBF16())
+  // As in PyTorch, narrow floats convert by way of float32.
+  if (type.isFloat() && type.getIntOrFloatBitWidth() < 32)
     value = convertScalar(value, Float32Type::get(type.getContext()));
   auto integer = dyn_cast<IntegerAttr>(value);
   if (auto floatType = dyn_cast<mlir::FloatType>(type)) {

@@ -9,12 +9,9 @@
 namespace mlir::linstock::tt {
 
 static Value multiplyAdd(KernelBuilder &b, Value x, Value y, Value sum) {
-  if (!getElementTypeOrSelf(sum).isFloat())
-    return b.add(b.mul(x, y), sum);
-  constexpr auto kFuse = arith::FastMathFlags::contract;
   Values all = b.align({x, y, sum});
-  return arith::AddFOp::create(
-      b, arith::MulFOp::create(b, all[0], all[1], kFuse), all[2], kFuse);
+  return tile::DotOp::create(b, MicroKernel::multiplyAdd().name, all[0], all[1],
+                             all[2]);
 }
 
 void Emitter::emit(DotOp op) {
@@ -31,7 +28,8 @@ void Emitter::emit(DotOp op) {
   int64_t lanes = llvm::divideCeilSigned(
       target.vectorBytes, std::max<int64_t>(4, tile::getByteWidth(element)));
   int64_t width = std::min(shape.back(), kVectors * lanes);
-  int64_t height = target.productRows(llvm::divideCeilSigned(width, lanes));
+  int64_t height = MicroKernel::multiplyAdd().countRows(
+      target, llvm::divideCeilSigned(width, lanes));
   int64_t unroll = std::min(depth, kUnrolledSteps);
   SymInt lane = makeLane(width);
 

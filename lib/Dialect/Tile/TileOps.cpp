@@ -35,6 +35,21 @@ LogicalResult IotaOp::verify() {
   return success();
 }
 
+LogicalResult DotOp::verify() {
+  const MicroKernel *kernel = MicroKernel::lookup(getKernel());
+  if (!kernel)
+    return emitOpError("names no micro-kernel");
+  Type operand = getElementTypeOrSelf(getLhs());
+  Type sum = getElementTypeOrSelf(getSum());
+  if (kernel->isMultiplyAdd())
+    return operand == sum ? success()
+                          : emitOpError("needs operands of the sum's type");
+  int64_t bits = std::max<int64_t>(32, 8 * kernel->depth);
+  if (!operand.isInteger(bits) || !sum.isInteger(32))
+    return emitOpError("needs words of ") << bits << " bits, and sums of 32";
+  return success();
+}
+
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   auto kernel =
       symbols.lookupNearestSymbolFrom<func::FuncOp>(*this, getKernelAttr());

@@ -1,6 +1,8 @@
 #ifndef LINSTOCK_DIALECT_TILE_TILEOPS_H
 #define LINSTOCK_DIALECT_TILE_TILEOPS_H
 
+#include "Support/MicroKernel.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 

@@ -29,6 +29,7 @@ class Tile_Op<string mnemonic, list<Trait> traits = []>
     : Op<Tile_Dialect, mnemonic, traits>;
 
 def Tile_Tile : StaticShapeTensorOf<[AnySignlessIntegerOrIndex, AnyFloat]>;
+def Tile_Numbers : AnyTypeOf<[SignlessIntegerOrIndexLike, FloatLike]>;
 def Tile_Offsets : StaticShapeTensorOf<[Index]>;
 def Tile_Mask : StaticShapeTensorOf<[I1]>;
 def Tile_Buffer : Type<LLVM_AnyPointer.predicate, "pointer",
@@ -115,6 +116,39 @@ def Tile_ReduceOp : Tile_Op<"reduce", [
   let assemblyFormat = "$kind $source attr-dict `:` type($source)";
 }
 
+def Tile_DotOp : Tile_Op<"dot", [
+    Pure, Elementwise, AllTypesMatch<["lhs", "rhs"]>,
+    AllTypesMatch<["sum", "result"]>]> {
+  let summary = "One step of a product";
+  let description = [{
+    Adds to each element of `sum` the products of what the same elements of
+    `lhs` and `rhs` hold. `kernel` names a row of the table of micro-kernels,
+    which says what that is: with `multiply_add`, one number each, and otherwise
+    the bytes of a word.
+
+    A micro-kernel that pairs rows needs `lhs` to be the same along each row,
+    and `rhs` down each column. Its sums are of no use until `tile.unpair`.
+  }];
+  let arguments = (ins StrAttr:$kernel, Tile_Numbers:$lhs, Tile_Numbers:$rhs,
+                       Tile_Numbers:$sum);
+  let results = (outs Tile_Numbers:$result);
+  let assemblyFormat =
+      "$kernel $lhs `,` $rhs `,` $sum attr-dict `:` type($lhs) `->` type($sum)";
+  let extraClassDeclaration = [{
+    const MicroKernel &getMicroKernel() {
+      return *MicroKernel::lookup(getKernel());
+    }
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_UnpairOp : Tile_Op<"unpair", [Pure, SameOperandsAndResultType]> {
+  let summary = "Puts the sums of a micro-kernel that pairs rows in their places";
+  let arguments = (ins 2DTensorOf<[I32]>:$sums);
+  let results = (outs 2DTensorOf<[I32]>:$result);
+  let assemblyFormat = "$sums attr-dict `:` type($sums)";
+}
+
 def Tile_CheckOp : Tile_Op<"check"> {
   let summary = "Ends the call with an error unless every element is set";
   let description = [{
@@ -159,12 +193,21 @@ def Tile_LaunchOp : Tile_Op<"launch", [
   let summary = "Runs a kernel at each point of a grid, and waits for all";
   let description = [{
     Points run in any order, on any thread, each with `scratch` bytes to itself.
-    `flops` and `bytes` say how much work that is, for profiles.
+    `flops` and `bytes` say how much work that is, and `note` how a quantised
+    product is computed, for profiles.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel, Index:$grid, Index:$scratch,
                        Index:$flops, Index:$bytes,
                        Variadic<AnyTypeOf<[Tile_Buffer, AnySignlessIntegerOrIndex,
-                                           AnyFloat]>>:$arguments);
+                                           AnyFloat]>>:$arguments,
+                       OptionalAttr<StrAttr>:$note);
+  let builders = [
+    OpBuilder<(ins "StringRef":$kernel, "Value":$grid, "Value":$scratch,
+                   "Value":$flops, "Value":$bytes, "ValueRange":$arguments), [{
+      build($_builder, $_state, kernel, grid, scratch, flops, bytes, arguments,
+            /*note=*/nullptr);
+    }]>
+  ];
   let assemblyFormat = [{
     $kernel `grid` $grid `scratch` $scratch `work` $flops `,` $bytes
     (`(` $arguments^ `:` type($arguments) `)`)? attr-dict

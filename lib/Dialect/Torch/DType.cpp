@@ -10,13 +10,15 @@ struct Description {
   unsigned bitWidth;
 };
 
-constexpr std::array<Description, 12> descriptions{{
+constexpr std::array<Description, 14> descriptions{{
     {DType::Bool, "bool", Category::Bool, 1},
     {DType::UInt8, "uint8", Category::Integer, 8},
     {DType::Int8, "int8", Category::Integer, 8},
     {DType::Int16, "int16", Category::Integer, 16},
     {DType::Int32, "int32", Category::Integer, 32},
     {DType::Int64, "int64", Category::Integer, 64},
+    {DType::Float8E4M3FN, "float8_e4m3fn", Category::Floating, 8},
+    {DType::Float8E5M2, "float8_e5m2", Category::Floating, 8},
     {DType::Float16, "float16", Category::Floating, 16},
     {DType::BFloat16, "bfloat16", Category::Floating, 16},
     {DType::Float32, "float32", Category::Floating, 32},
@@ -37,6 +39,10 @@ StringRef getName(DType dtype) { return describe(dtype).name; }
 
 Type getSignlessType(MLIRContext *context, DType dtype) {
   switch (dtype) {
+  case DType::Float8E4M3FN:
+    return Float8E4M3FNType::get(context);
+  case DType::Float8E5M2:
+    return Float8E5M2Type::get(context);
   case DType::Float16:
     return Float16Type::get(context);
   case DType::BFloat16:

@@ -21,6 +21,8 @@ enum class DType : uint8_t {
   Complex128 = 10,
   Bool = 11,
   BFloat16 = 15,
+  Float8E5M2 = 23,
+  Float8E4M3FN = 24,
 };
 
 /// In the order that type promotion ranks them.
@@ -59,7 +61,7 @@ DType promoteTypes(DType a, DType b);
 /// The dtype of a complex number's parts. Other dtypes are unchanged.
 DType getRealType(DType dtype);
 
-/// What arithmetic on `dtype` is done in: 16-bit floats widen to 32 bits.
+/// What arithmetic on `dtype` is done in: narrower floats widen to 32 bits.
 DType getComputeType(DType dtype);
 
 } // namespace mlir::linstock::torch

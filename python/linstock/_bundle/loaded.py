@@ -32,9 +32,14 @@ class _Timing(NamedTuple):
     seconds: float
 
 
+# The dtypes that NumPy lacks, and the integers that hold their bits.
+HELD_AS = {"bfloat16": "int16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
+
+
 class _Site(NamedTuple):
     kernel: str
     lines: list[str]
+    note: str = ""
 
 
 def load(folder: str | os.PathLike[str], *, threads: int | None = None) -> Bundle:
@@ -156,7 +161,8 @@ def _as_array(value: Any, name: str) -> Input:
         if not value.is_cpu or value.layout is not torch.strided or value.is_nested:
             raise TypeError(f"argument {name!r}: expected a dense tensor on the CPU")
         plain = value.detach().resolve_conj().resolve_neg()
-        return (plain.view(torch.int16) if dtype == "bfloat16" else plain).numpy(), dtype
+        held = plain.view(getattr(torch, HELD_AS[dtype])) if dtype in HELD_AS else plain
+        return held.numpy(), dtype
     is_array = isinstance(value, np.ndarray | np.generic) or type(value) is int
     if is_array and (array := np.asarray(value)).dtype.kind in "biufc":
         return array, array.dtype.name
@@ -164,7 +170,7 @@ def _as_array(value: Any, name: str) -> Input:
 
 
 def _view(data: NDArray[Any], shape: list[int], spec: dict[str, Any]) -> Input:
-    held_as = "int16" if spec["dtype"] == "bfloat16" else spec["dtype"]
+    held_as = HELD_AS.get(spec["dtype"], spec["dtype"])
     used = data[: math.prod(shape) * spec["element_bytes"]]
     return used.view(held_as).reshape(shape), spec["dtype"]
 
@@ -175,8 +181,8 @@ def _to_tensor(array: NDArray[Any], dtype: str) -> Any:
 
 
 def _to_array(array: NDArray[Any], dtype: str) -> NDArray[Any]:
-    if dtype == "bfloat16":
-        raise TypeError("a result is bfloat16, which NumPy lacks: pass PyTorch tensors")
+    if dtype in HELD_AS:
+        raise TypeError(f"a result is {dtype}, which NumPy lacks: pass PyTorch tensors")
     return array
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from linstock._cli import commands, doctor
 from linstock._errors import CompileError
+from linstock._options import FORMATS, CodeOptions
 
 _MODEL = "a .pt2 file from torch.export.save, or a .mlir or .mlirbc file"
 _EMITTED = (
@@ -59,6 +60,9 @@ def _make_parser() -> argparse.ArgumentParser:
         command.add_argument("--threads", type=int, help="default: every CPU")
     for command in (compiling, running, timing):
         command.add_argument(
+            "--quantize", choices=FORMATS, help="store large weights in this format"
+        )
+        command.add_argument(
             "--winograd",
             action=argparse.BooleanOptionalAction,
             default=True,
@@ -83,6 +87,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if rest:
         options["inputs"] = [*options["inputs"], *map(Path, rest)]
+    if "quantize" in options:
+        options["code"] = CodeOptions(options.pop("quantize"), options.pop("winograd"))
     try:
         options.pop("action")(**options)
     except _MISTAKES as error:

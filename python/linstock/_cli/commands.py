@@ -1,6 +1,7 @@
 """`compile`, `run` and `bench`. PyTorch is imported only for what is not a bundle."""
 
 import contextlib
+import dataclasses
 import json
 import statistics
 import sys
@@ -14,9 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import linstock
-from linstock._bundle.loaded import Bundle
+from linstock._bundle.loaded import HELD_AS, Bundle
 from linstock._bundle.writer import bundle_files
 from linstock._files import load_exported, suffix_of
+from linstock._options import CodeOptions
 from linstock._profile import Profile
 
 _BENCH_SECONDS = 1.0
@@ -51,15 +53,18 @@ def _refuse_overwriting(output: Path | None, inputs: Sequence[Path]) -> None:
             raise ValueError(f"the output {str(output)!r} is an input: choose another name")
 
 
-def compile_model(model: Path, emit: str, target: str, winograd: bool, output: Path) -> None:
+def compile_model(model: Path, emit: str, target: str, code: CodeOptions, output: Path) -> None:
     from linstock import _native
 
     _refuse_overwriting(output, [model])
     _native.identify_target(target)  # This refuses an unknown one, which IR would not notice.
+    is_native = emit in ("bundle", "llvm", "asm")
+    if code.quantize and not is_native:
+        raise ValueError(f"--quantize is for native code, and would not change --emit {emit}")
     source = _read_model(model)
     with _progress("Compiling"):
-        if emit in ("bundle", "llvm", "asm"):
-            executable = linstock.compile(source, target=target, winograd=winograd)
+        if is_native:
+            executable = linstock.compile(source, target=target, **dataclasses.asdict(code))
             if emit == "bundle":
                 executable.save(output)
             else:
@@ -70,13 +75,19 @@ def compile_model(model: Path, emit: str, target: str, winograd: bool, output: P
             (module if emit == "raw" else module._lowered(emit)).save(output)
 
 
-def _as_bundle(model: Path, threads: int | None, winograd: bool) -> Bundle:
+def _flag(code: CodeOptions) -> str:
+    return "--quantize" if code.quantize else "--no-winograd"
+
+
+def _as_bundle(model: Path, threads: int | None, code: CodeOptions) -> Bundle:
     if model.is_dir():
-        if not winograd:
-            raise ValueError("a bundle is already compiled: pass --no-winograd to linstock compile")
+        if code != CodeOptions():
+            raise ValueError(
+                f"a bundle is already compiled: pass {_flag(code)} to linstock compile"
+            )
         return linstock.load(model, threads=threads)
     with tempfile.TemporaryDirectory(prefix="linstock-") as folder:
-        compile_model(model, "bundle", "cpu", winograd, Path(folder))
+        compile_model(model, "bundle", "cpu", code, Path(folder))
         return linstock.load(folder, threads=threads)
 
 
@@ -92,7 +103,7 @@ def _read_inputs(paths: Sequence[Path]) -> list[NDArray[Any]]:
 
 
 def _make_up_input(spec: dict[str, Any]) -> NDArray[Any]:
-    if -1 in spec["shape"] or spec["dtype"] == "bfloat16":
+    if -1 in spec["shape"] or spec["dtype"] in HELD_AS:
         raise ValueError(f"no input can be made up for {spec['name']!r}: pass .npy files")
     # Zero is in range as an index.
     is_float = spec["dtype"].startswith(("float", "complex"))
@@ -100,11 +111,11 @@ def _make_up_input(spec: dict[str, Any]) -> NDArray[Any]:
 
 
 def run_model(
-    model: Path, inputs: Sequence[Path], threads: int | None, winograd: bool, output: Path | None
+    model: Path, inputs: Sequence[Path], threads: int | None, code: CodeOptions, output: Path | None
 ) -> None:
     _refuse_overwriting(output, [model, *inputs])
     arrays = _read_inputs(inputs)
-    results = _as_bundle(model, threads, winograd)._run_flat(arrays)
+    results = _as_bundle(model, threads, code)._run_flat(arrays)
     named: dict[str, Any] = {f"result{i}": array for i, array in enumerate(results)}
     if output is None:
         for name, array in named.items():
@@ -118,12 +129,12 @@ def time_model(
     model: Path,
     inputs: Sequence[Path],
     threads: int | None,
-    winograd: bool,
+    code: CodeOptions,
     profile: bool,
     trace: Path | None,
 ) -> None:
     _refuse_overwriting(trace, [model, *inputs])
-    bundle = _as_bundle(model, threads, winograd)
+    bundle = _as_bundle(model, threads, code)
     arrays = _read_inputs(inputs) or list(map(_make_up_input, bundle._inputs))
     bundle._run_flat(arrays)
     times: list[float] = []

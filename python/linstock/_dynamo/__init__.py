@@ -10,8 +10,9 @@ from torch.fx import GraphModule
 
 from linstock._dynamo.compiled_graph import CompiledGraph
 from linstock._dynamo.decompositions import decomposition_table
+from linstock._options import CodeOptions
 
-_DEFAULTS = {"freeze": False, "strict": False, "winograd": True}
+_DEFAULTS: dict[str, Any] = {"freeze": False, "strict": False, "quantize": None, "winograd": True}
 
 
 def backend(
@@ -28,12 +29,16 @@ def backend(
     for name, value in settings.items():
         if name not in _DEFAULTS:
             raise ValueError(f"{name!r} is not an option; choose from {', '.join(_DEFAULTS)}")
-        if not isinstance(value, bool):
+        if name != "quantize" and not isinstance(value, bool):
             raise TypeError(f"the option {name!r} must be True or False, not {value!r}")
+    frozen = CodeOptions(settings["quantize"], settings["winograd"])
+    if frozen.quantize and not settings["freeze"]:
+        raise ValueError("only frozen weights can be quantised: add the option 'freeze': True")
 
     def compile_graph(module: GraphModule, _: Sequence[Any], freeze: bool = False) -> CompiledGraph:
         freezable = _unwritten_inputs(module) if freeze else []
-        return CompiledGraph(module, freezable, settings["strict"], settings["winograd"])
+        chosen = frozen if freeze else CodeOptions(winograd=frozen.winograd)
+        return CompiledGraph(module, freezable, settings["strict"], chosen)
 
     compiler = aot_autograd(
         fw_compiler=compile_graph,

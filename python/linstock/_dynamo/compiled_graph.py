@@ -13,15 +13,16 @@ from linstock._dynamo.partition import find_refusals, stitch
 from linstock._errors import CompileError
 from linstock._importer.environment import exclusive
 from linstock._module import saving_reproducers
+from linstock._options import CodeOptions
 
 
 class CompiledGraph:
     def __init__(
-        self, module: GraphModule, freezable: Sequence[int], strict: bool, winograd: bool
+        self, module: GraphModule, freezable: Sequence[int], strict: bool, options: CodeOptions
     ) -> None:
         """Parameters that arrive at the positions `freezable` are compiled in as constants."""
         self._module, self._freezable, self._strict = module, freezable, strict
-        self._winograd = winograd
+        self._options = options
         self._versions: dict[tuple[int, ...], Callable[..., Any]] = {}
         # Asks for the arguments as one list. Wrappers copy only an instance's attributes.
         self._boxed_call = True
@@ -47,13 +48,13 @@ class CompiledGraph:
                 constants[node] = value
 
         try:
-            return stitch(self._module, constants, set(), self._winograd)
+            return stitch(self._module, constants, set(), self._options)
         except CompileError:
             if self._strict:
                 raise
         refusals = find_refusals(graph, constants)
         try:
-            stitched = stitch(self._module, constants, refusals.keys(), self._winograd)
+            stitched = stitch(self._module, constants, refusals.keys(), self._options)
         except CompileError as error:
             _warn(f"Linstock leaves a whole graph to PyTorch:\n{error}")
             return self._module.forward

@@ -19,6 +19,7 @@ from linstock._importer.decomposition import IGNORED_OPS, op_name
 from linstock._importer.graph import NUMBERS
 from linstock._importer.syntax import traced
 from linstock._importer.walks import reachable
+from linstock._options import CodeOptions
 
 Constants = Mapping[Node, torch.Tensor]
 
@@ -36,10 +37,10 @@ def find_refusals(graph: Graph, constants: Constants) -> dict[Node, CompileError
 
 
 def stitch(
-    module: GraphModule, constants: Constants, refused: Container[Node], winograd: bool
+    module: GraphModule, constants: Constants, refused: Container[Node], options: CodeOptions
 ) -> Callable[..., Any]:
     """A function like `module`, in which native code does all but the `refused` ops."""
-    return _Stitcher(module, constants, refused, winograd).run()
+    return _Stitcher(module, constants, refused, options).run()
 
 
 def _calls(graph: Graph) -> list[Node]:
@@ -61,10 +62,14 @@ def _producer(node: Node) -> Node:
 
 class _Stitcher:
     def __init__(
-        self, module: GraphModule, constants: Constants, refused: Container[Node], winograd: bool
+        self,
+        module: GraphModule,
+        constants: Constants,
+        refused: Container[Node],
+        options: CodeOptions,
     ) -> None:
         self._module, self._constants, self._refused = module, constants, refused
-        self._winograd = winograd
+        self._options = options
         self._outer = Graph()
         self._copies: dict[Node, Node] = {}
 
@@ -103,7 +108,7 @@ class _Stitcher:
 
         segment = Segment(sorted(members), results, self._constants)
         operands = tuple(map(self._in_pytorch, segment.operands))
-        call = self._outer.call_function(NativeSegment(segment, self._winograd).run, operands)
+        call = self._outer.call_function(NativeSegment(segment, self._options).run, operands)
         for position, node in enumerate(results):
             self._copies[node] = self._outer.call_function(operator.getitem, (call, position))
 

@@ -22,6 +22,7 @@ from linstock._importer.sizes import Sizes
 from linstock._importer.syntax import INT, traced
 from linstock._importer.writer import Value, Writer, types
 from linstock._module import Module
+from linstock._options import CodeOptions
 
 
 class Segment:
@@ -102,9 +103,9 @@ class Segment:
 
 
 class NativeSegment:
-    def __init__(self, segment: Segment, winograd: bool) -> None:
+    def __init__(self, segment: Segment, options: CodeOptions) -> None:
         self._executable = Executable(
-            segment.translate(), "cpu", torch.get_num_threads(), winograd=winograd
+            segment.translate(), "cpu", torch.get_num_threads(), options=options
         )
         self._tensor_count = len(segment.tensors)
         self._symbols = list(segment.symbols)

@@ -40,9 +40,10 @@ from linstock._importer.syntax import traced
 Corner: TypeAlias = dict[sympy.Symbol, int]
 
 # Each trace takes about as long as the first, and corners multiply with the sizes. Every
-# size needs one for 0, and these are allowed besides.
-_SPARE_TRACES = 12
+# size needs one for 0. Besides, a program gets the first of these, or more if it is small.
+_SPARE_TRACES, _MOST_SPARE_TRACES, _SPARE_NODES = 12, 80, 3000
 _MOST_SIZES_IN_A_CORNER = 3
+_TOO_MANY = "it has too many mixtures of empty and single sizes to trace them all"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -162,7 +163,8 @@ class _Search:
         """Where calls are right although a guard is broken."""
         self._variants: list[Variant] = []
         self._failed: list[tuple[Corner, _UncoveredError]] = []
-        self._spare_traces = _SPARE_TRACES
+        affordable = _SPARE_NODES // len(general.program.graph.nodes)
+        self._spare_traces = min(max(affordable, _SPARE_TRACES), _MOST_SPARE_TRACES)
 
     def run(self) -> Capture:
         doubtful = [g for g in self._guards if not guards.always_holds(g.condition, self._ranges)]
@@ -212,8 +214,11 @@ class _Search:
             return True
         is_empty = 0 in corner.values()
         follows_failure = any(failed.items() <= corner.items() for failed, _ in self._failed)
-        # Some sizes can be 1 only together. What can't be empty, though, stays so.
-        if is_empty and follows_failure:
+        # Some sizes can be 1 only together. What can't be empty stays so, unless it has to equal
+        # another size, which export does not always record.
+        empty = [self._typical[symbol] for symbol, value in corner.items() if value == 0]
+        may_be_equal = len(empty) > len(set(empty))
+        if is_empty and follows_failure and not may_be_equal:
             return False
         try:
             self._add(corner)
@@ -225,14 +230,17 @@ class _Search:
 
     def _warn_of_failures(self) -> None:
         warned: list[Corner] = []
+        reasons: set[str] = set()
         for corner, problem in self._failed:
             # What the program itself raises at is news only if it rules out a size of 1 altogether.
             raises_minimum = len(corner) == 1 and all(
                 self._ranges[s][0] > n == 1 for s, n in corner.items()
             )
             is_news = raises_minimum or not problem.is_the_programs_own
+            is_news &= str(problem) != _TOO_MANY or _TOO_MANY not in reasons
             if is_news and not any(earlier.items() <= corner.items() for earlier in warned):
                 _warn(self._general, corner, problem.frames, str(problem))
+                reasons.add(str(problem))
                 warned.append(corner)
 
     def _add(self, corner: Corner) -> None:
@@ -272,7 +280,7 @@ class _Search:
         if list(corner.values()) != [0]:
             self._spare_traces -= 1
             if self._spare_traces < 0:
-                raise _UncoveredError("the program has been traced at too many sizes already")
+                raise _UncoveredError(_TOO_MANY)
         point = self._typical | corner
         sizes = [
             [(int(substitute(n, point)), bool(n.free_symbols - corner.keys())) for n in shape]

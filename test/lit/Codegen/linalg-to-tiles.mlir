@@ -10,7 +10,7 @@
 // CHECK: tile.launch @[[PRODUCT:contraction_[0-9]+]]
 // CHECK: func.func private @[[PRODUCT]]
 // CHECK-NOT: tile.store
-// CHECK: arith.mulf
+// CHECK: tile.dot "multiply_add"
 // CHECK-NOT: tile.store
 // CHECK: math.tanh
 // CHECK: tile.store

@@ -26,7 +26,9 @@ MACHINES = {
 class Emulator:
     def __init__(self, target, folder):
         self._target, self._folder = target, folder
-        flags, qemu = MACHINES[target]
+        base, _, feature = target.partition("+")
+        flags, qemu = MACHINES[base]
+        qemu = [*qemu, "-cpu", "max"] if feature else qemu
         harness = folder / "harness"
         build = ["clang-22", "-fuse-ld=lld", "-I", HARNESS.parents[3], HARNESS, "-o", harness]
         subprocess.run([*build, *flags, "-lm"], check=True)

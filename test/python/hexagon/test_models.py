@@ -123,5 +123,4 @@ def test_any_zero_point_gives_the_right_product():
     *floats, integers = executable(x, w)
     assert_close_to_largest(tuple(floats), products(x, w)[:4], 1e-6)
     assert integers.equal(torch._int_mm(x, w))
-    # Only the weight whose zero point is not 0 stays in floats.
-    assert sum("vrmpy" not in kernel for kernel in kernels_of(executable, "contraction")) == 1
+    assert all("vrmpy" in kernel for kernel in kernels_of(executable, "contraction"))

@@ -130,6 +130,22 @@ class Program:
         self.values[-1] = dataclasses.replace(value, is_private=True)
         return value
 
+    def levels(self, shape, low, high, constant):
+        """A new tensor of bytes, a third at each end of the range, for the caller's statement."""
+        value = self.tensor(
+            shape, torch.int16, constant=constant, values=range(2 * low - high, 2 * high - low)
+        )
+        dtype = torch.uint8 if high > 127 else torch.int8
+        for runs in self._runs:
+            tensor = runs[0][value.name].clamp(low, high).to(dtype)
+            for variables in runs:
+                variables[value.name] = tensor
+        if value.name in self._constants:
+            self._constants[value.name] = tensor
+        self.values[-1] = dataclasses.replace(value, dtype=dtype, is_private=True)
+        self.inputs[:] = [self.values[-1] if x is value else x for x in self.inputs]
+        return value
+
     def buffer(self, shape, dtype, update):
         """A new buffer. `update` is a statement that gives it, `{0}`, a new value from `{1}`."""
         source = self.tensor(shape, dtype)

@@ -14,10 +14,14 @@ LARGE = [63, 64, 65, 97, 128, 131, 200, 259, 515, 1031]
 CHANNELS = [24, 32, 33, 48, 64, 70]
 # The transforms of a 3 x 3 convolution cancel large terms, and err by some 30 roundings.
 WINOGRAD = 8
+# Eager sums levels that are far from their zero point, and these cancel too.
+SHIFTED = 4
 STEPS = []
 # Seeds from here on also draw settings, state, empty sizes and unusual data. Earlier ones keep the
 # programs that they have always had.
 FIRST_VARIED_SEED = 10_000
+# From here on they draw quantised products too.
+FIRST_QUANTIZED_SEED = 20_000
 
 
 def generate(seed):
@@ -32,14 +36,15 @@ def generate(seed):
         p.default_dtype = choose([torch.float32] * 4 + [torch.float64] * 2 + [torch.bfloat16])
         p.has_blank_example = chance(p, 0.3)
     with p.settings():
-        return grow(p, is_varied)
+        return grow(p, is_varied, seed >= FIRST_QUANTIZED_SEED)
 
 
-def grow(p, is_varied):
+def grow(p, is_varied, is_quantized):
     is_network = chance(p, 0.15 if is_varied else 0.35)
     steps = STEPS + [wide_convolution] * 40 + [binary] * 10 if is_network else STEPS
     if is_varied:
         steps = steps + [branch_on_size] * 14 + [promote] * 8 + [statistics] * 4
+        steps = steps + [quantized_product, quantized_convolution] * 25 * is_quantized
         while chance(p, 0.3):
             p.attempt(add_buffer)
     while not p.attempt(first_image if is_network else first_input):
@@ -438,6 +443,63 @@ def statistics(p):
     if not spread:
         forms.append(f"F.layer_norm({x}, ({shape[1]},), eps=1e-12)")
     p.let(p.random.choice(forms), exact=False)
+
+
+def levels(p, shape, constant):
+    """New levels, many at the ends of their range, and a zero point for them."""
+    low, high = p.random.choice([(-128, 127), (-128, 127), (0, 255), (-64, 63), (-8, 7), (0, 15)])
+    return p.levels(shape, low, high, constant), p.random.choice([0, 0, low, high, low + 9])
+
+
+def dequantized_weight(p, shape, group=None):
+    """Its scales are for the tensor, for each channel, or for each group along dimension 1."""
+    weight, zero = levels(p, shape, constant=chance(p, 0.85))
+    split = (shape[0], shape[1] // group, group, *shape[2:]) if group else shape
+    each = (*split[: 2 if group else p.random.randrange(2)], *[1] * len(split))[: len(split)]
+    scales = p.tensor(each, torch.float32, constant=True, values=range(1, 4))
+    if chance(p, 0.25):
+        zero = p.tensor(each, torch.int8, constant=True)
+    return f"(({weight}.view({split}).float() - {zero}) * ({scales} / 64)).view({shape})"
+
+
+def dequantized_input(p, x):
+    """Either new levels, or `x` quantised so that much of it saturates."""
+    if x.is_float and x.is_exact and x.is_finite and chance(p, 0.6):
+        ends, dtype = p.random.choice([("-128, 127", "int8"), ("0, 255", "uint8")])
+        level = f"({x}.float() * 50 + 9).round().clamp({ends}).to(torch.{dtype})"
+        return f"(({level}.float() - 9) * 0.015625)"
+    level, zero = levels(p, x.shape, constant=False)
+    by_row = x.rank < 3 and chance(p, 0.4)
+    scale = p.tensor((*x.shape[:-1], 1), torch.float32, values=range(1, 4)) if by_row else 1
+    return f"(({level}.float() - {zero}) * ({scale} / 64))"
+
+
+def quantized_product(p):
+    x = pick(p, lambda x: x.rank and is_static(x.shape[-1]) and x.shape[-1])
+    depth = x.shape[-1]
+    group = p.random.choice([None, *(n for n in (3, 4, 8, 12, 16, 32) if depth % n == 0)])
+    operand = f"{x}.float()" if chance(p, 0.25) else dequantized_input(p, x)
+    p.let(
+        f"F.linear({operand}, {dequantized_weight(p, (size(p), depth), group)})",
+        exact=False,
+        growth=SHIFTED,
+    )
+
+
+def quantized_convolution(p):
+    x = pick(
+        p, lambda x: x.rank == 4 and is_filled(x) and is_static(x.shape[1]) and x.shape[1] <= 131
+    )
+    channels, choose = x.shape[1], p.random.choice
+    groups = choose([1, 1, channels, choose([n for n in range(1, 9) if channels % n == 0])])
+    filters = groups * (choose(SMALL + MEDIUM) if groups == 1 else choose([1, 1, 2, 5]))
+    weight = dequantized_weight(p, (filters, channels // groups, choose([1, 2, 3]), choose([1, 3])))
+    options = f"{choose([1, 1, 2])}, {choose([0, 1, (2, 0)])}, {choose([1, 1, 2])}, {groups}"
+    p.let(
+        f"F.conv2d({dequantized_input(p, x)}, {weight}, None, {options})",
+        exact=False,
+        growth=SHIFTED,
+    )
 
 
 def add_buffer(p):

@@ -17,7 +17,7 @@
 // TILES-LABEL: func private @contraction
 // TILES:         %[[PANELS:.*]] = hexagon.fetch {{.*}} : !hexagon.blocked<{{[0-9]+}} x i32>
 // TILES:         %[[WORDS:.*]] = hexagon.read %[[PANELS]]
-// TILES:         hexagon.dot %{{.*}}, %[[WORDS]]
+// TILES:         tile.dot "vrmpy.u8s8" %{{.*}}, %[[WORDS]]
 
 // OBJECT: += vrmpy(v{{[0-9]+}}.ub,v{{[0-9]+}}.b)
 func.func @product(%a: tensor<32x64xi8>, %b: tensor<64x64xi8>, %c: tensor<32x64xi32>) -> tensor<32x64xi32> {

@@ -1,0 +1,55 @@
+"""Static int8 quantisation of a convolutional network, by torchao's PT2E."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, fx, nn
+from torchao.quantization.pt2e import observer
+from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+from torchao.quantization.pt2e.quantizer import QuantizationAnnotation, QuantizationSpec, Quantizer
+
+aten = torch.ops.aten
+
+_ACTIVATION = QuantizationSpec(
+    torch.uint8, observer.MinMaxObserver, 0, 255, qscheme=torch.per_tensor_affine
+)
+_WEIGHT = QuantizationSpec(
+    torch.int8,
+    observer.PerChannelMinMaxObserver,
+    -128,
+    127,
+    qscheme=torch.per_channel_symmetric,
+    ch_axis=0,
+)
+
+
+class _EveryLayer(Quantizer):  # type: ignore[misc]
+    """Quantises what passes between layers. torchao's x86 quantiser fails on ResNet-50."""
+
+    def annotate(self, model: fx.GraphModule) -> fx.GraphModule:
+        order = {node: position for position, node in enumerate(model.graph.nodes)}
+        for node in model.graph.nodes:
+            specs: dict[Any, QuantizationSpec] = {}
+            if node.target in (aten.conv2d.default, aten.linear.default):
+                specs = {node.args[0]: _ACTIVATION, node.args[1]: _WEIGHT}
+            elif node.target in (aten.max_pool2d.default, aten.adaptive_avg_pool2d.default):
+                specs = {node.args[0]: _ACTIVATION}
+            elif node.target in (aten.add.Tensor, aten.add_.Tensor):
+                # The later operand is added as it is made, and is never stored.
+                specs = {min(node.all_input_nodes, key=order.__getitem__): _ACTIVATION}
+            if specs:
+                node.meta["quantization_annotation"] = QuantizationAnnotation(
+                    input_qspec_map=specs, _annotated=True
+                )
+        return model
+
+    def validate(self, model: fx.GraphModule) -> None:
+        pass
+
+
+def quantize_statically(model: nn.Module, args: tuple[Tensor, ...]) -> nn.Module:
+    """Calibrates on `args`."""
+    observed = prepare_pt2e(torch.export.export(model, args).module(), _EveryLayer())
+    observed(*args)
+    converted: nn.Module = convert_pt2e(observed)
+    return converted

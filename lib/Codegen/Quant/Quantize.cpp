@@ -1,0 +1,262 @@
+// The `quantize` option: decides which tensors are rounded, and in what groups.
+// It leaves what a model that was quantised elsewhere would have, so the next
+// stage finds the levels as it finds anyone's.
+
+#include "Codegen/Nest/Arithmetic.h"
+#include "Codegen/Nest/Contraction.h"
+#include "Codegen/Nest/Stages.h"
+#include "Codegen/Quant/Encoding.h"
+#include "Codegen/Quant/NarrowForms.h"
+#include "Codegen/Quant/Ranges.h"
+#include "Codegen/Quant/Rounding.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace mlir::linstock::codegen {
+namespace {
+
+class Quantizer {
+public:
+  Quantizer(Program &program, WeightFormat format, const Target &target)
+      : program(program), format(format), target(target) {}
+
+  void run();
+
+private:
+  /// How a weight is used. A tied one follows its product.
+  struct Use {
+    /// For each dimension: whether one result takes all of it.
+    SmallVector<bool, 4> isTakenWhole;
+    bool isTable;
+  };
+
+  Expr findWeight(const Expr &value) const;
+  void findUses(const Nest &nest);
+  Buffer *round(Buffer *weight, const Use &use, int64_t allElements);
+  void roundAllWeights();
+  void roundActivation(Nests &nests, Nests::iterator nest);
+
+  Program &program;
+  WeightFormat format;
+  const Target &target;
+  Definitions definitions;
+  /// Constants that come from the model's tensors, unlike a table of cosines.
+  DenseSet<const Buffer *> learned;
+  llvm::MapVector<Buffer *, Use> uses;
+  /// By buffer, epoch, dimension and size of group.
+  DenseMap<std::tuple<const Buffer *, unsigned, unsigned, int64_t>, Buffer *>
+      activations;
+};
+
+} // namespace
+
+static bool isLarge(const Buffer &buffer) {
+  return buffer.size().estimate() >= kTuning.minNarrowElements;
+}
+
+/// The largest size of group, up to `most`, that divides `length` and fills
+/// whole words; or 0.
+static int64_t findGroupSize(int64_t length, int64_t most) {
+  constexpr int64_t kLevelsPerWord = 8;
+  for (int64_t size = most; size >= kTuning.minWeightsPerScale;
+       size -= kLevelsPerWord)
+    if (length % size == 0)
+      return size;
+  return 0;
+}
+
+//===----------------------------------------------------------------------===//
+// Weights
+//===----------------------------------------------------------------------===//
+
+/// The load of the weight that `value` is a copy or a widening of, or null.
+Expr Quantizer::findWeight(const Expr &value) const {
+  if (value->is<arith::ExtFOp>())
+    return findWeight(value->operands[0]);
+  const Buffer *buffer = value->access.buffer;
+  if (!buffer || !learned.contains(buffer) || !value->type.isFloat())
+    return nullptr;
+  const Nest *source = definitions.find(buffer);
+  if (Expr read = source && !source->countDivisions()
+                      ? readThrough(*value, *source)
+                      : nullptr)
+    if (Expr weight = findWeight(read))
+      return weight;
+  return isLarge(*buffer) ? value : nullptr;
+}
+
+void Quantizer::findUses(const Nest &nest) {
+  auto add = [&](const Expr &value, bool isTable) {
+    Expr weight = findWeight(value);
+    if (!weight)
+      return;
+    const Access &at = weight->access;
+    Use use{{}, isTable};
+    for (auto [dim, index] : llvm::enumerate(at.indices))
+      use.isTakenWhole.push_back(
+          isTable ? !at.computed[dim] : llvm::any_of(nest.serial, [&](auto &i) {
+            return index.dependsOn(i);
+          }));
+    if (Use &known = uses.try_emplace(at.buffer, use).first->second;
+        known.isTable)
+      known = use;
+  };
+  if (Expr term = summedProduct(nest))
+    for (const Expr &operand : term->operands)
+      if (!operand->access.isIndirect())
+        add(operand, /*isTable=*/false);
+  nest.forEachLoad([&](const Node &load) {
+    if (load.access.isIndirect())
+      add(makeLoad(load.access), /*isTable=*/true);
+  });
+}
+
+/// Returns the buffer that takes the weight's place, or null if it stays.
+Buffer *Quantizer::round(Buffer *weight, const Use &use, int64_t allElements) {
+  Nests &prepare = program.sections.front().nests;
+  NestBuilder builder(program, prepare, prepare.end());
+  MLIRContext *context = weight->elementType.getContext();
+  if (format == WeightFormat::F16 || format == WeightFormat::BF16) {
+    Type type = format == WeightFormat::F16 ? Type(Float16Type::get(context))
+                                            : BFloat16Type::get(context);
+    Indices at = builder.countersFor(weight->shape);
+    return builder.define(at, convert(makeLoad({weight, at}), type));
+  }
+
+  GroupShape channel;
+  for (auto [size, isWhole] : llvm::zip_equal(weight->shape, use.isTakenWhole))
+    channel.push_back(isWhole ? size.estimate() : 1);
+  if (llvm::product_of(channel) < kTuning.minWeightsPerScale)
+    return nullptr;
+  int64_t *longest = llvm::max_element(channel);
+  int64_t size = findGroupSize(*longest, kTuning.weightGroup);
+  bool isSmallTable =
+      use.isTable &&
+      static_cast<double>(weight->size().estimate()) <
+          kTuning.minShareFor4BitTable * static_cast<double>(allElements);
+  if (format == WeightFormat::Int8 || !size || isSmallTable)
+    return roundWeights(builder, weight, channel, 8);
+  GroupShape group(channel.size(), 1);
+  group[longest - channel.begin()] = size;
+  return roundWeights(builder, weight, group, 4);
+}
+
+void Quantizer::roundAllWeights() {
+  for (const Buffer &buffer : program.buffers)
+    if (buffer.home == Buffer::Home::Constant && isLarge(buffer))
+      learned.insert(&buffer);
+  for (const Nest &nest : program.sections.front().nests)
+    nest.forEachLoad([&](const Node &load) {
+      if (learned.contains(load.access.buffer))
+        for (const Store &store : nest.stores)
+          learned.insert(store.access.buffer);
+    });
+  definitions.visitCalls(
+      program, [&](Nests &, Nests::iterator nest) { findUses(*nest); });
+
+  // A weight that is already this narrow, with room for its scales, stays.
+  double bytesEach = format == WeightFormat::Int4   ? 0.5
+                     : format == WeightFormat::Int8 ? 1
+                                                    : 2;
+  NarrowForms forms(program, definitions);
+  int64_t allElements = 0;
+  for (const Buffer *weight : uses.keys())
+    allElements += weight->size().estimate();
+  DenseMap<const Buffer *, Buffer *> rounded;
+  for (const auto &[weight, use] : uses)
+    if (forms.countBytes(weight) >
+        1.5 * bytesEach * static_cast<double>(weight->size().estimate()))
+      rounded[weight] = round(weight, use, allElements);
+
+  definitions.visitCalls(program, [&](Nests &, Nests::iterator nest) {
+    nest->rewrite([&](Node &node) -> Expr {
+      Expr weight =
+          node.access.buffer ? findWeight(makeLoad(node.access)) : nullptr;
+      Access at = weight ? weight->access : Access();
+      at.buffer = rounded.lookup(at.buffer);
+      return at.buffer ? convert(makeLoad(at, node.guards), node.type)
+                       : nullptr;
+    });
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Activations
+//===----------------------------------------------------------------------===//
+
+static bool hasDotProduct(const Target &target) {
+  return llvm::any_of(MicroKernel::all(), [&](const MicroKernel &kernel) {
+    return kernel.depth > 1 && target.has(kernel.feature);
+  });
+}
+
+void Quantizer::roundActivation(Nests &nests, Nests::iterator nest) {
+  if (!summedProduct(*nest) || nest->overwrites || !nest->checks.empty())
+    return;
+  nest->splitLoops();
+  std::optional<Contraction> roles = Contraction::match(*nest);
+  if (!roles || !roles->streamed->type.isF32() || !nest->steps().constant() ||
+      !nest->isKnownAhead(roles->packed) ||
+      Encoding::match(roles->streamed, definitions))
+    return;
+  std::optional<Encoding> weight = Encoding::match(roles->packed, definitions);
+  if (!weight || weight->isRounded || nest->serial.empty())
+    return;
+  SymInt loop = *llvm::max_element(nest->serial, [](auto &a, auto &b) {
+    return a.extent().estimate() < b.extent().estimate();
+  });
+  int64_t length = loop.extent().estimate();
+  bool slides = isWindowed(roles->streamed, *nest);
+  int64_t reuse = countPoints(roles->columns).estimate() *
+                  (slides ? nest->steps().estimate() / length : 1);
+  int64_t size =
+      findGroupSize(length, weight->variesWith(loop) ? kTuning.weightGroup
+                                                     : kTuning.activationGroup);
+  if (!size || reuse < kTuning.minActivationReuse)
+    return;
+
+  // What is read in part, or not along a dimension, is copied out first.
+  NestBuilder builder(program, nests, nest);
+  auto findDimension = [&](const Access &at) -> std::optional<unsigned> {
+    for (auto [dim, index] : llvm::enumerate(at.indices))
+      if (index.strideOf(loop) == 1 && (index - loop).isMultipleOf(size) &&
+          at.buffer->shape[dim].isMultipleOf(size))
+        return dim;
+    return std::nullopt;
+  };
+  Access at = roles->streamed->access;
+  SymInt touched =
+      countPoints(roles->batch) * countPoints(roles->rows) * nest->steps();
+  if (!at.buffer || at.isIndirect() || !roles->streamed->guards.empty() ||
+      !findDimension(at) || (!slides && touched != at.buffer->size())) {
+    if (slides || !dependsOn(roles->streamed, loop))
+      return;
+    at = builder.store(roles->streamed)->access;
+  }
+  unsigned dim = findDimension(at).value();
+  Buffer *&rounded = activations[{at.buffer, definitions.epoch(), dim, size}];
+  if (!rounded) {
+    GroupShape group(at.indices.size(), 1);
+    group[dim] = size;
+    rounded = roundActivations(builder, at.buffer, group);
+  }
+  sumProducts(*nest, makeLoad({rounded, at.indices}), roles->packed);
+}
+
+void Quantizer::run() {
+  inferRanges(program);
+  roundAllWeights();
+  if ((format == WeightFormat::Int8 || format == WeightFormat::Int4) &&
+      hasDotProduct(target))
+    definitions.visitCalls(program, [&](Nests &nests, Nests::iterator nest) {
+      roundActivation(nests, nest);
+    });
+  program.removeDeadCode();
+}
+
+void quantize(Program &program, WeightFormat format, const Target &target) {
+  Quantizer(program, format, target).run();
+}
+
+} // namespace mlir::linstock::codegen

@@ -1,0 +1,52 @@
+// The table of micro-kernels. A new instruction takes a row here, and a case in
+// Codegen/Lower/Dots.cpp.
+
+#include "Support/MicroKernel.h"
+
+namespace mlir::linstock {
+
+using enum MicroKernel::Instruction;
+
+constexpr Range kU8{0, 255}, kS8{-128, 127};
+// This leaves room in 16 bits to take a zero point off.
+constexpr Range kS15{-16384, 16383};
+// Twice 255 * 64 and twice 128 * -128 are as far as 16 bits reach.
+constexpr Range kS7{-64, 64}, kU7{0, 128};
+
+// An instruction that takes one unsigned and one signed operand has a row for
+// each way round.
+// clang-format off
+constexpr MicroKernel kTable[] = {
+  // name                instruction          feature   depth streamed packed speed registers
+  {"multiply_add",       MultiplyAdd,         "",        1,   {},      {},    1},
+  {"vpdpbusd.u8s8",      Vpdpbusd,            "vnni",    4,   kU8,     kS8,   4},
+  {"vpdpbusd.s8u8",      Vpdpbusd,            "vnni",    4,   kS8,     kU8,   4},
+  {"pmaddubsw.u8s7",     Pmaddubsw,           "ssse3",   4,   kU8,     kS7,   2,    1, 3},
+  {"pmaddubsw.s7u8",     Pmaddubsw,           "ssse3",   4,   kS7,     kU8,   2,    1, 3},
+  {"pmaddubsw.u7s8",     Pmaddubsw,           "ssse3",   4,   kU7,     kS8,   2,    1, 3},
+  {"pmaddubsw.s8u7",     Pmaddubsw,           "ssse3",   4,   kS8,     kU7,   2,    1, 3},
+  {"pmaddubsw.s8s8",     PmaddubswComplement, "ssse3",   4,   kS8,     kS8,   1.5,  2, 3},
+  {"pmaddwd.u8s15",      Pmaddwd,             "ssse3",   1,   kU8,     kS15,  1},
+  {"sdot.s8s8",          Sdot,                "dotprod", 4,   kS8,     kS8,   4},
+  {"smmla.s8s8",         Smmla,               "i8mm",    8,   kS8,     kS8,   8,    2, 2},
+  {"vrmpy.u8s8",         Vrmpy,               "hvx",     4,   kU8,     kS8,   4},
+  {"vrmpy.s8u8",         Vrmpy,               "hvx",     4,   kS8,     kU8,   4},
+};
+// clang-format on
+
+llvm::ArrayRef<MicroKernel> MicroKernel::all() { return kTable; }
+
+const MicroKernel *MicroKernel::lookup(llvm::StringRef name) {
+  const MicroKernel *found = llvm::find_if(
+      kTable, [&](const MicroKernel &row) { return row.name == name; });
+  return found == std::end(kTable) ? nullptr : found;
+}
+
+int64_t MicroKernel::countRows(const Target &target, int64_t vectors,
+                               int64_t perVector) const {
+  int64_t forSums = target.vectorRegisters - otherRegisters -
+                    vectors * (registersPerVector + perVector);
+  return std::clamp<int64_t>(forSums / vectors, 1, target.addressableRows);
+}
+
+} // namespace mlir::linstock

@@ -1,0 +1,37 @@
+"""What the tests of quantised models ask of an executable."""
+
+import linstock
+
+# Those that the host may lack run their own tiles, with the instruction emulated.
+TARGETS = [
+    "cpu",
+    "x86-64-v2",
+    "cpu-as-x86-64-v3",
+    "cpu-as-x86-64-v3+avxvnni",
+    "cpu-as-x86-64-v4+avx512vnni",
+    "cpu-as-aarch64+dotprod",
+    "cpu-as-aarch64+i8mm",
+]
+
+
+def notes_of(executable):
+    """How each of its products of narrow numbers is computed."""
+    return [site.note for site in executable._signature.sites if site.note]
+
+
+def assert_on_integers(executable, count):
+    notes = notes_of(executable)
+    assert len(notes) == count, notes
+    assert not any("float" in note for note in notes), notes
+
+
+def share_of_f32(executable, model):
+    """The executable's weights, as a share of the bytes of the model's in f32."""
+    return executable._signature.weight_bytes / (4 * sum(x.numel() for x in model.parameters()))
+
+
+def lower(source, *args, dynamic_shapes=None):
+    """Exports once, for a test that compiles for several targets."""
+    return linstock.fx.export_and_import(
+        source, *args, dynamic_shapes=dynamic_shapes, output_type="linalg-on-tensors"
+    )
