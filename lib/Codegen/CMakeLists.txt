@@ -31,6 +31,7 @@ linstock_sources(
   Nest/Pipeline.cpp
   Nest/Printer.cpp
   Nest/Product.cpp
+  Nest/ProductTiles.cpp
   Nest/Program.cpp
   Nest/Reader.cpp
   Nest/Rematerialize.cpp
@@ -52,6 +53,7 @@ linstock_sources(
   Quant/NestBuilder.cpp
   Quant/Quantize.cpp
   Quant/Ranges.cpp
+  Quant/Requantize.cpp
   Quant/Rounding.cpp
 )
 

@@ -37,6 +37,9 @@ struct Tuning {
   /// A product with up to this many vectors of columns gets a tile that
   /// divides them. With more, a last panel's empty part costs under a fifth.
   int64_t maxVectorsToFit = 8;
+  /// The vectors of an integer tile, where there are 32 registers and it
+  /// divides the columns: a power of two mostly does, and no panel is padded.
+  int64_t integerTileVectors = 4;
   /// Steps of the sum in one turn of its loop. Four hide the loop's own cost.
   int64_t productUnroll = 4;
   /// Memory serves up to this many streams faster than one.
@@ -58,6 +61,12 @@ struct Tuning {
   /// A constant is decoded where it is used if that takes at most this share of
   /// its bytes.
   double maxNarrowShare = 0.75;
+  /// Decoding a panel in registers slows each step by a third or more. For this
+  /// many rows it is decoded once, into scratch memory.
+  int64_t minRowsToDecodeAhead = 32;
+  /// The rows that share one decoding. It then costs a few percent, and they
+  /// stay in cache from one panel to the next.
+  int64_t rowsPerDecoding = 192;
   /// An embedding's 4-bit levels are decoded this many bytes at a time.
   int64_t nibbleRun = 16;
 

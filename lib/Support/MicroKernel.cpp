@@ -14,13 +14,15 @@ constexpr Range kS15{-16384, 16383};
 constexpr Range kS7{-64, 64}, kU7{0, 128};
 
 // An instruction that takes one unsigned and one signed operand has a row for
-// each way round.
+// each way round. A row of depth 1 is for depthwise convolutions, whose lanes
+// share nothing. Its words hold one number each, extended.
 // clang-format off
 constexpr MicroKernel kTable[] = {
   // name                instruction          feature   depth streamed packed speed registers
   {"multiply_add",       MultiplyAdd,         "",        1,   {},      {},    1},
   {"vpdpbusd.u8s8",      Vpdpbusd,            "vnni",    4,   kU8,     kS8,   4},
   {"vpdpbusd.s8u8",      Vpdpbusd,            "vnni",    4,   kS8,     kU8,   4},
+  {"vpdpbusd.single",    Vpdpbusd,            "vnni",    1,   kU8,     kS8,   1.2},
   {"pmaddubsw.u8s7",     Pmaddubsw,           "ssse3",   4,   kU8,     kS7,   2,    1, 3},
   {"pmaddubsw.s7u8",     Pmaddubsw,           "ssse3",   4,   kS7,     kU8,   2,    1, 3},
   {"pmaddubsw.u7s8",     Pmaddubsw,           "ssse3",   4,   kU7,     kS8,   2,    1, 3},

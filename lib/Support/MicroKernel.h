@@ -22,7 +22,6 @@ struct MicroKernel {
     /// The same for any signed bytes. For a negative b, it multiplies -b by the
     /// complement of a, so the sum comes out short by -b.
     PmaddubswComplement,
-    /// Takes one number in each word, extended.
     Pmaddwd,
     Sdot,
     /// Works on two rows at once, and leaves their sums interleaved.

@@ -69,8 +69,9 @@ void Fingerprint::add(const Check &check) {
 
 /// The kernel's rows have taken the place of the schedule's.
 void Fingerprint::add(const Schedule &schedule) {
-  const auto &[lane, width, height, panels, rows, streamsPanels] = schedule;
-  addAll(lane.value_or(0), width, height, panels, streamsPanels);
+  const auto &[lane, width, height, panels, rows, streamsPanels,
+               encodedPanels] = schedule;
+  addAll(lane.value_or(0), width, height, panels, streamsPanels, encodedPanels);
 }
 
 void Fingerprint::add(const Nest &nest) {
@@ -82,8 +83,8 @@ void Fingerprint::add(const Nest &nest) {
 
 Fingerprint::Fingerprint(const Kernel &kernel, Indices &names) {
   const auto &[nests, batch, rows, height, rowTilesPerBlock, laneTilesPerBlock,
-               rowAxis, firstRow] = kernel;
-  Indices variables{firstRow};
+               rowAxis, firstRow, panel] = kernel;
+  Indices variables{firstRow, panel};
   for (const Nest &nest : nests)
     llvm::append_range(variables,
                        llvm::concat<const SymInt>(nest.loops, nest.serial));

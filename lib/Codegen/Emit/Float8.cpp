@@ -11,12 +11,6 @@ using namespace arith;
 
 bool isFloat8(Type type) { return isa<Float8E4M3FNType, Float8E5M2Type>(type); }
 
-static Expr bitcast(const Expr &value, Type type) {
-  return makeApply(
-      OperationName(BitcastOp::getOperationName(), type.getContext()), type,
-      value);
-}
-
 template <typename Op>
 static Expr with(const Expr &value, int64_t number) {
   return makeApply<Op>(

@@ -31,12 +31,16 @@ private:
   Indices shapeGrid();
   void decodePoint(const SymInt &position, const Indices &grid);
   void emitNests();
+  bool isDecoder(const Nest &nest) const {
+    return kernel.decodesAhead() && &nest == &kernel.nests.front();
+  }
   SymInt firstRowOf(const SymInt &rowTile) const {
     return (rowTile * rowCount).floorDiv(rowTiles.count);
   }
   void emitLoops(const Nest &nest, ArrayRef<SymInt> loops, const Tile &tile);
   void emitRowTile(const Nest &nest, Tile tile, const SymInt &rowTile);
   void emitLanes(const Nest &nest, Tile tile, const SymInt &rowTile);
+  Prefetch prefetchEncoded(const Nest &nest, const SymInt &rowTile);
   std::optional<Prefetch> prefetchOf(const Nest &nest, const Tile &tile,
                                      const SymInt &rowTile);
 
@@ -70,7 +74,7 @@ SymInt KernelEmitter::placeScratch(Value scratch) {
 
 /// Counts the tiles, and returns how many blocks of them lie along each axis.
 Indices KernelEmitter::shapeGrid() {
-  const Schedule &schedule = kernel.nests.front().schedule;
+  const Schedule &schedule = kernel.nests.back().schedule;
   rowTiles.count = rowCount.ceilDiv(kernel.height);
   if (kernel.laneTilesPerBlock)
     laneTiles = {schedule.countLaneTiles(), 0, 0};
@@ -104,8 +108,24 @@ void KernelEmitter::decodePoint(const SymInt &position, const Indices &grid) {
   rowTiles = block(rowTiles.count, rowBlock, kernel.rowTilesPerBlock);
   if (laneTiles)
     laneTiles = block(laneTiles->count, place.back(), kernel.laneTilesPerBlock);
-  if (kernel.nests.size() > 1)
+  if (kernel.decodesAhead())
+    at.set(kernel.panel, place.back());
+  else if (kernel.nests.size() > 1)
     at.set(kernel.firstRow, function.let(firstRowOf(rowTiles.begin)));
+}
+
+/// The rows that pass one decoded panel fetch the next encoded one.
+Prefetch KernelEmitter::prefetchEncoded(const Nest &nest,
+                                        const SymInt &rowTile) {
+  const Buffer *encoded = nest.schedule.encodedPanels;
+  SymInt bytes = encoded->bytes().floorDiv(nest.schedule.countLaneTiles());
+  SymInt share = bytes.ceilDiv(nest.steps() * kernel.rowTilesPerBlock);
+  SymInt first =
+      function.let((at(kernel.panel) + 1) * bytes +
+                   (rowTile - rowTiles.begin) * nest.steps() * share);
+  return {encoded,
+          first + linearize(nest.serial, extentsOf(nest.serial)) * share,
+          nest.serial.back(), share.estimate()};
 }
 
 /// Weights come from memory. While the rows pass over one block of panels they
@@ -113,6 +133,8 @@ void KernelEmitter::decodePoint(const SymInt &position, const Indices &grid) {
 std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
                                                   const Tile &tile,
                                                   const SymInt &rowTile) {
+  if (nest.schedule.encodedPanels)
+    return prefetchEncoded(nest, rowTile);
   const Buffer *panels = nest.schedule.panels;
   if (!panels || nest.schedule.streamsPanels || !panels->isConstant ||
       SymInt(target.cacheBytes / kTuning.cacheParts).isAtLeast(panels->bytes()))
@@ -150,7 +172,7 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
   SymInt first =
       function.let(panel * element + block * countPoints(steps) * stepBytes +
                    passed * countPoints(steps) * share);
-  return Prefetch{first + linearize(steps, extentsOf(steps)) * share,
+  return Prefetch{panels, first + linearize(steps, extentsOf(steps)) * share,
                   steps.back(), usualShare};
 }
 
@@ -209,6 +231,8 @@ void KernelEmitter::emitLoops(const Nest &nest, ArrayRef<SymInt> loops,
       inner.at.set(loops.front(), i);
       emitLoops(nest, loops.drop_front(), inner);
     });
+  if (isDecoder(nest))
+    return emitTile(function, nest, tile);
   if (nest.schedule.height == kernel.height)
     return function.loop(rowTiles.begin, rowTiles.end,
                          [&](const SymInt &i) { emitRowTile(nest, tile, i); });
@@ -229,7 +253,8 @@ void KernelEmitter::emitNests() {
     });
     Tile tile;
     tile.at = at;
-    tile.rows = kernel.rows;
+    if (!isDecoder(nest))
+      tile.rows = kernel.rows;
     tile.lineBytes = target.cacheLineBytes;
     emitLoops(nest, own, tile);
   }

@@ -46,7 +46,9 @@ private:
 static StringRef describe(const Kernel &kernel) {
   auto any = [&](auto test) { return llvm::any_of(kernel.nests, test); };
   if (any([](const Nest &nest) { return nest.schedule.panels; }))
-    return kernel.nests.size() > 1 ? "fused_contraction" : "contraction";
+    return kernel.nests.size() > 1 && !kernel.decodesAhead()
+               ? "fused_contraction"
+               : "contraction";
   if (any([](const Nest &nest) { return nest.overwrites; }))
     return "update";
   if (any([](const Nest &nest) { return !nest.isElementwise(); }))

@@ -39,7 +39,7 @@ private:
                     const Substitution &at, Carried carried);
   Carried emitStep(const Nest &nest, const Substitution &at, Carried carried,
                    bool isTail);
-  void emitPrefetches(const Nest &nest, const Substitution &at, int64_t steps);
+  void emitPrefetches(const Substitution &at, int64_t steps);
   void prefetchNextRows(const Nest &nest);
   Value emitProduct(const Nest &nest, ArrayRef<SymInt> loops,
                     const Substitution &at);
@@ -105,10 +105,9 @@ std::optional<SymInt> TileEmitter::lowest(const Nest &nest,
   return least;
 }
 
-void TileEmitter::emitPrefetches(const Nest &nest, const Substitution &at,
-                                 int64_t steps) {
-  Value buffer = function.pointer(nest.schedule.panels);
-  const auto &[offset, loop, bytesPerStep] = tile.prefetch.value();
+void TileEmitter::emitPrefetches(const Substitution &at, int64_t steps) {
+  const auto &[panels, offset, loop, bytesPerStep] = tile.prefetch.value();
+  Value buffer = function.pointer(panels);
   for (int64_t byte = 0; byte < steps * bytesPerStep; byte += tile.lineBytes)
     tile::PrefetchOp::create(builder, buffer,
                              function.scalar(at(offset) + byte));
@@ -244,7 +243,7 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
   auto steps = [&](int64_t count) {
     return [&, count](const SymInt &i, const Carried &values) {
       if (tile.prefetch && loop == tile.prefetch->loop)
-        emitPrefetches(nest, with(i * count), count);
+        emitPrefetches(with(i * count), count);
       auto emitInner = [&](Carried sums) {
         for (int64_t step : llvm::seq(count))
           sums =
@@ -296,7 +295,7 @@ Value TileEmitter::emitGroups(const Nest &nest, ArrayRef<SymInt> loops,
     Substitution inner = at;
     inner.set(loops.front(), i);
     if (tile.prefetch && loops.front() == tile.prefetch->loop)
-      emitPrefetches(nest, inner, 1);
+      emitPrefetches(inner, 1);
     return {emitGroups(nest, loops.drop_front(), groups - 1, inner, soFar[0])};
   };
   return function.loop(0, loops.front().extent(), {total}, step).front();

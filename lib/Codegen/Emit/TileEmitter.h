@@ -7,6 +7,7 @@ namespace mlir::linstock::codegen {
 
 /// The part of the packed operand to fetch at each step of `loop`.
 struct Prefetch {
+  const Buffer *panels;
   SymInt offset, loop;
   int64_t bytesPerStep;
 };

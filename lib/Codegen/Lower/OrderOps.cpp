@@ -55,6 +55,8 @@ static void orderBlock(Block &block, func::FuncOp function) {
         op.getOperands(), [&](Value v) { return accumulated.contains(v); });
     if (accumulates)
       accumulated.insert_range(op.getResults());
+    // So do those of a product that is too short to need a loop.
+    accumulates |= isa<tile::DotOp>(op);
     if (!accumulates && !op.getNumRegions() && op.getNumResults() &&
         (isLoad(&op) || isMemoryEffectFree(&op))) {
       waiting.insert(&op);

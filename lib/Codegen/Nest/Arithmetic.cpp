@@ -62,6 +62,10 @@ Expr convert(const Expr &value, Type type, bool isSigned) {
                   : apply<arith::ExtUIOp>(type, value);
 }
 
+Expr bitcast(const Expr &value, Type type) {
+  return apply<arith::BitcastOp>(type, value);
+}
+
 Expr selectIfLess(const Expr &a, const Expr &b, const Expr &yes,
                   const Expr &no) {
   Builder builder(a->type.getContext());

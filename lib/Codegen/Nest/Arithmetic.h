@@ -14,6 +14,7 @@ Expr operator*(const Expr &a, const Expr &b);
 Expr makeNumber(Type type, double value);
 /// Any cast between integers and floats. `isSigned` is for an integer `value`.
 Expr convert(const Expr &value, Type type, bool isSigned = true);
+Expr bitcast(const Expr &value, Type type);
 /// `yes` where the float `a` is less than `b`, and elsewhere `no`.
 Expr selectIfLess(const Expr &a, const Expr &b, const Expr &yes,
                   const Expr &no);

@@ -59,7 +59,7 @@ static std::optional<SymInt> counterpart(const Group &group, const SymInt &loop,
 /// A product with weights wants all of its rows at once, to stream them once.
 static bool canRunByRows(const Nest &nest, const SymInt &row) {
   const Schedule &schedule = nest.schedule;
-  return !nest.overwrites && !nest.isConstant() &&
+  return !nest.overwrites && !nest.isConstant() && !schedule.encodedPanels &&
          (!schedule.panels || (!schedule.panels->isConstant &&
                                llvm::is_contained(schedule.rows, row)));
 }
@@ -67,6 +67,8 @@ static bool canRunByRows(const Nest &nest, const SymInt &row) {
 static bool join(Group &group, Nest &nest) {
   const Nest &first = group.nests.front();
   bool isPair = group.nests.size() == 1;
+  if (group.nests.back().schedule.encodedPanels)
+    return false;
   if (isPair && !first.reducesAlongLanes() && !nest.reducesAlongLanes())
     return false;
 
@@ -114,7 +116,12 @@ static std::vector<Group> groupNests(Nests nests) {
     return found;
   };
 
-  for (Nest &nest : nests) {
+  for (auto next = nests.begin(); next != nests.end();) {
+    Nest &nest = *next++;
+    if (next != nests.end() && next->schedule.encodedPanels) {
+      groups.emplace_back().nests = {std::move(nest), std::move(*next++)};
+      continue;
+    }
     SmallVector<size_t, 2> last = producers(nest, groups.size(), 2);
     if (!last.empty() && join(groups[last[0]], nest))
       continue;
@@ -253,6 +260,32 @@ static Kernel formSingle(Nest nest, const Target &target) {
   return kernel;
 }
 
+/// A point of the grid decodes one panel into scratch memory, and takes a block
+/// of rows past it.
+static Kernel formDecoding(Nest decoder, Nest product, const Target &target) {
+  Kernel kernel = formSingle(std::move(product), target);
+  SymInt tiles = countPoints(kernel.rows).ceilDiv(kernel.height);
+  int64_t block = kTuning.rowsPerDecoding / kernel.height;
+  kernel.rowTilesPerBlock = evenOut(block, tiles);
+  if (!kernel.rowTilesPerBlock)
+    kernel.rowTilesPerBlock = tiles.estimate();
+  kernel.laneTilesPerBlock = 1;
+  kernel.rowAxis = 0;
+
+  decoder.substitute({decoder.loops.front(), kernel.panel});
+  decoder.loops.erase(decoder.loops.begin());
+  kernel.nests.insert(kernel.nests.begin(), std::move(decoder));
+  Buffer *decoded = kernel.nests.back().schedule.panels;
+  decoded->home = Buffer::Home::Scratch;
+  decoded->shape.front() = 1;
+  for (Nest &nest : kernel.nests)
+    nest.rewriteAccesses([&](Access &access) {
+      if (access.buffer == decoded)
+        access.indices.front() = 0;
+    });
+  return kernel;
+}
+
 /// Shrinks a buffer to the block of rows that one point of the grid works on.
 static void moveToScratch(Kernel &kernel, const Access &written) {
   Buffer *buffer = written.buffer;
@@ -302,6 +335,17 @@ static Kernel formFused(Group group,
   return kernel;
 }
 
+static Kernel formKernel(Group group,
+                         const DenseMap<const Buffer *, int64_t> &users,
+                         const Target &target) {
+  if (!group.shared.empty())
+    return formFused(std::move(group), users, target);
+  if (group.nests.size() == 1)
+    return formSingle(std::move(group.nests[0]), target);
+  return formDecoding(std::move(group.nests[0]), std::move(group.nests[1]),
+                      target);
+}
+
 /// A temporary that outlives the plan of its arena becomes a variable.
 static void moveOutOfArena(Program &program) {
   DenseMap<const Buffer *, const Section *> owners;
@@ -340,10 +384,7 @@ void formKernels(Program &program, const Target &target) {
       // Stages after hoisting put their work on weights next to its user.
       bool isConstant = group.nests.front().isConstant();
       (isConstant ? program.sections.front() : section)
-          .kernels.push_back(
-              group.shared.empty()
-                  ? formSingle(std::move(group.nests.front()), target)
-                  : formFused(std::move(group), users, target));
+          .kernels.push_back(formKernel(std::move(group), users, target));
     }
   }
 }

@@ -54,6 +54,9 @@ struct Schedule {
   Indices rows;
   /// Whether the rows are different panels instead, each read only once.
   bool streamsPanels = false;
+  /// If set, the nest before this one fills `panels` by decoding these. Its
+  /// first loop runs over the panels.
+  Buffer *encodedPanels = nullptr;
 
   SymInt countLaneTiles() const { return lane.value().extent().ceilDiv(width); }
 };

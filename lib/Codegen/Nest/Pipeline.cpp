@@ -33,6 +33,8 @@ static std::vector<Stage> listStages(Program &program,
       // Before fusion, while each quantised tensor still has its buffer.
       {"encode", [&] { encodeOperands(program, target); }},
       {"fuse", [&] { fuse(program); }},
+      // After fusion, which brings an activation and its rounding together.
+      {"requantize", [&] { shortenRequantization(program, target); }},
       // After fusion, so that the output transform takes the epilogue along.
       {"winograd",
        [&] {

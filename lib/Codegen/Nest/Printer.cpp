@@ -305,6 +305,7 @@ void Printer::print(const Kernel &kernel) {
   for (const Nest &nest : kernel.nests)
     nameLoops(nest.loops, "i");
   variables[kernel.firstRow] = "first_row";
+  variables[kernel.panel] = "panel";
   os << "kernel";
   if (!kernel.batch.empty())
     os << " batch [" << list(kernel.batch) << ']';

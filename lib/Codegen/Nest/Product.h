@@ -24,6 +24,8 @@ struct Product {
   /// Empty for an operand that is just what the program made.
   Format streamed = {}, packed = {};
   bool isGrouped = false;
+  /// Whether integers are summed where the program sums floats.
+  bool isScaled = false;
   /// Why a product of quantised numbers is not on an integer micro-kernel.
   llvm::StringRef whyInFloats = {};
 

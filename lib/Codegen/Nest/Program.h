@@ -26,7 +26,10 @@ struct Kernel {
   size_t rowAxis = 0;
   /// The first row of the block, from which scratch buffers are indexed.
   SymInt firstRow = SymInt::symbol(0);
+  /// The block's one tile of lanes, if the first nest decodes its panel.
+  SymInt panel = SymInt::symbol(0);
 
+  bool decodesAhead() const { return nests.back().schedule.encodedPanels; }
   Location loc() const;
 };
 

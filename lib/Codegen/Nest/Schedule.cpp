@@ -5,6 +5,7 @@
 
 #include "Codegen/Nest/Contraction.h"
 #include "Codegen/Nest/Packer.h"
+#include "Codegen/Nest/ProductTiles.h"
 #include "Codegen/Nest/Stages.h"
 #include "Dialect/Tile/TileOps.h"
 
@@ -155,60 +156,6 @@ static bool isPackable(const Node &load, const Nest &nest) {
 // Contractions
 //===----------------------------------------------------------------------===//
 
-/// With one row, all of the time goes on fetching the panels, and memory serves
-/// several streams faster than one. Distant panels become the tile's rows.
-static void readPanelsInStreams(Nest &nest) {
-  Schedule &schedule = nest.schedule;
-  SymInt lane = schedule.lane.value();
-  for (int64_t streams = kTuning.maxPanelStreams; streams > 1; --streams) {
-    if (!lane.extent().isMultipleOf(streams * schedule.width))
-      continue;
-    SymInt stream = SymInt::counter(streams);
-    schedule.lane = SymInt::counter(lane.extent().floorDiv(streams));
-    schedule.rows = {stream};
-    schedule.height = streams;
-    schedule.streamsPanels = true;
-    llvm::replace(nest.loops, lane, *schedule.lane);
-    nest.loops.insert(nest.loops.end() - 1, stream);
-    return nest.substitute(
-        {lane, stream * schedule.lane->extent() + *schedule.lane});
-  }
-}
-
-/// Decoding an operand keeps a word of levels, and each scale and zero point,
-/// in registers.
-static int64_t countDecodingRegisters(const Expr &packed) {
-  int64_t loads = 0, combines = 0;
-  Walker([&](const Node &node) {
-    loads += node.kind == Node::Kind::Load;
-    combines += node.operands.size() > 1;
-  })(packed);
-  return combines ? loads : 0;
-}
-
-static Schedule chooseTile(const Nest &nest, const SymInt &lane,
-                           const Expr &packed, const Target &target) {
-  const MicroKernel &kernel = *nest.product.value().kernel;
-  Type sum = nest.accumulators.front().init->type;
-  int64_t lanes = llvm::divideCeilSigned(
-      target.vectorBytes, std::max<int64_t>(4, tile::getByteWidth(sum)));
-  int64_t needed = llvm::divideCeilSigned(lane.extent().estimate(), lanes);
-  int64_t vectors = target.vectorRegisters >= 32 ? 3 : 2;
-  // Among few panels, a last one that is partly empty wastes much.
-  if (needed % vectors && needed <= kTuning.maxVectorsToFit)
-    vectors = std::clamp<int64_t>(needed, 1, 2);
-  // An integer instruction takes its operands from registers, so a squarer tile
-  // is as good, and powers of two fill it.
-  if (kernel.depth > 1 && kernel.registersPerVector == 1 &&
-      target.vectorRegisters >= 32 && needed % 4 == 0)
-    vectors = 4;
-  int64_t decoding =
-      nest.product->packed.type.empty() ? 0 : countDecodingRegisters(packed);
-  return {.lane = lane,
-          .width = vectors * lanes,
-          .height = kernel.countRows(target, vectors, decoding)};
-}
-
 /// An encoded operand is decoded in registers, so what it is made of is packed:
 /// its levels, which become the panels, and the parameters of its groups.
 Expr Scheduler::packEncoded(Nests::iterator nest, const Expr &packed) {
@@ -265,7 +212,8 @@ void Scheduler::scheduleContraction(Nests::iterator nest,
       nest->serial, [groups = nest->groupLoops()](const SymInt &loop) {
         return llvm::is_contained(groups, loop);
       });
-  SymInt lane = nest->mergeLoops(contraction.columns).back();
+  Indices columns = nest->mergeLoops(contraction.columns);
+  SymInt lane = columns.back();
 
   // Merging rebuilt the operands.
   Expr term = summedProduct(*nest);
@@ -274,7 +222,11 @@ void Scheduler::scheduleContraction(Nests::iterator nest,
   Expr packed = term->operands[packedIsLast];
   if (!nest->product)
     nest->product.emplace();
-  nest->schedule = chooseTile(*nest, lane, packed, target);
+  bool decodesAhead =
+      contraction.batch.empty() && columns.size() == 1 &&
+      isWorthDecodingAhead(*nest, contraction.rows, packed, target);
+  nest->schedule =
+      chooseTile(*nest, lane, decodesAhead ? nullptr : packed, target);
   nest->schedule.rows = contraction.rows;
   // A nest that runs only for non-finite inputs had better be short than fast.
   if (section->kind == Section::Kind::Fallback)
@@ -285,6 +237,8 @@ void Scheduler::scheduleContraction(Nests::iterator nest,
     nest->schedule.panels = packed->access.buffer;
   } else {
     packed = packEncoded(nest, packed);
+    if (decodesAhead)
+      packed = decodeAhead(program, section->nests, nest, packed);
   }
   sumProducts(*nest, streamed, packed);
   nest->mergeLoops(nest->serial);

@@ -37,6 +37,9 @@ void encodeOperands(Program &program, const Target &target);
 /// Moves elementwise nests into their only consumer, or else their producer.
 void fuse(Program &program);
 
+/// Quantises values in fewer instructions.
+void shortenRequantization(Program &program, const Target &target);
+
 /// Rewrites 3x3 convolutions to need fewer multiplications, where that pays.
 void applyWinograd(Program &program, const Target &target);
 

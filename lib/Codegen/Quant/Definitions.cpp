@@ -56,8 +56,17 @@ std::optional<double> Definitions::constantOf(const Expr &expr) const {
                   !value->is<arith::SIToFPOp, arith::UIToFPOp>();
   if (range.isSingle() && !mayBeNaN)
     return range.low;
-  return value->is<arith::ExtFOp>() ? constantOf(value->operands[0])
-                                    : std::nullopt;
+  if (!value->is<arith::ExtFOp, arith::TruncFOp, arith::DivFOp>() ||
+      !(value->type.isF32() || value->type.isF64()))
+    return std::nullopt;
+  // The inverse of a scale is computed so.
+  std::optional<double> result = constantOf(value->operands[0]);
+  if (result && value->isDivision()) {
+    std::optional<double> divisor = constantOf(value->operands[1]);
+    result = divisor.value_or(0) != 0 ? std::optional(*result / *divisor)
+                                      : std::nullopt;
+  }
+  return result && value->type.isF32() ? static_cast<float>(*result) : result;
 }
 
 Expr readThrough(const Node &load, const Nest &definition) {

@@ -34,6 +34,11 @@ struct Operand : Encoding {
     Range zeros = integerZero ? rangeOf(integerZero) : Range();
     return zeros.isSingle() ? std::optional(zeros.low) : std::nullopt;
   }
+  /// The range of a level less its zero point, which must be an integer.
+  Range shifted() const {
+    Range zeros = rangeOf(integerZero);
+    return {range().low - zeros.high, range().high - zeros.low};
+  }
   /// Whether the zero point is 0 once the levels are moved by `by`.
   bool isCenteredAt(int64_t by) const { return constantZero() == -by; }
 };
@@ -173,15 +178,11 @@ StringRef IntegerProducts::Lowering::findObstacle() const {
     return "a zero point is not a small integer";
   if (!b.guards.empty())
     return "the weights are padded";
-  auto reach = [](const Operand &x) {
-    return x.integerZero ? Range{x.range().low - rangeOf(x.integerZero).high,
-                                 x.range().high - rangeOf(x.integerZero).low}
-                               .magnitude()
-                         : 0;
-  };
   // A zero point that varies is taken off afterwards, in floats.
-  double largest =
-      (a.constantZero() ? reach(a) : std::max(reach(a), 255.0)) * reach(b);
+  double largest = (a.constantZero() ? a.shifted().magnitude() : 255) *
+                   b.shifted().magnitude();
+  if (type.isInteger() && !a.constantZero())
+    largest += rangeOf(a.integerZero).magnitude() * b.shifted().magnitude();
   if (type != i32 &&
       largest * static_cast<double>(countPoints(terms).estimate()) > INT32_MAX)
     return "the sum could overflow 32 bits";
@@ -259,7 +260,8 @@ bool IntegerProducts::Lowering::chooseKernel() {
       room = Range::ofBits(4, /*isSigned=*/false);
     std::optional<int64_t> forA = findOffset(a, streamed, row.streamed);
     std::optional<int64_t> forB = findOffset(b, b.range(), room);
-    if (!forA || !forB)
+    // A single weight has its zero point taken off before the instruction.
+    if (!forA || !forB || (row.depth == 1 && !room.contains(b.shifted())))
       continue;
     // Column sums for each group would make the weights larger. Row sums, and
     // moving the activations, cost a little at each call.
@@ -426,6 +428,7 @@ void IntegerProducts::Lowering::run() {
   }
   product.kernel = kernel;
   product.isGrouped = !groups.empty();
+  product.isScaled = a.value->type.isFloat();
   if (kernel->depth > 1)
     streamedByte = makeLoad(storeStreamed());
   accumulate();

@@ -13,6 +13,9 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/MapVector.h"
 
+#include <map>
+#include <numeric>
+
 namespace mlir::linstock::codegen {
 namespace {
 
@@ -44,8 +47,8 @@ private:
   /// Constants that come from the model's tensors, unlike a table of cosines.
   DenseSet<const Buffer *> learned;
   llvm::MapVector<Buffer *, Use> uses;
-  /// By buffer, epoch, dimension and size of group.
-  DenseMap<std::tuple<const Buffer *, unsigned, unsigned, int64_t>, Buffer *>
+  /// By buffer, epoch and shape of group.
+  std::map<std::tuple<const Buffer *, unsigned, GroupShape>, Buffer *>
       activations;
 };
 
@@ -235,12 +238,20 @@ void Quantizer::roundActivation(Nests &nests, Nests::iterator nest) {
     at = builder.store(roles->streamed)->access;
   }
   unsigned dim = findDimension(at).value();
-  Buffer *&rounded = activations[{at.buffer, definitions.epoch(), dim, size}];
-  if (!rounded) {
-    GroupShape group(at.indices.size(), 1);
-    group[dim] = size;
-    rounded = roundActivations(builder, at.buffer, group);
+  GroupShape group(at.indices.size(), 1);
+  group[dim] = size;
+  // A short dimension, as an attention head is, shares a scale with the next.
+  for (auto [count, index] : llvm::zip_equal(group, at.indices)) {
+    if (slides || count > 1 || !llvm::is_contained(nest->serial, index) ||
+        weight->variesWith(index) || weight->variesWith(loop) || size != length)
+      continue;
+    count = std::gcd(index.extent().estimate(),
+                     static_cast<int64_t>(llvm::bit_floor<uint64_t>(
+                         kTuning.activationGroup / llvm::product_of(group))));
   }
+  Buffer *&rounded = activations[{at.buffer, definitions.epoch(), group}];
+  if (!rounded)
+    rounded = roundActivations(builder, at.buffer, group);
   sumProducts(*nest, makeLoad({rounded, at.indices}), roles->packed);
 }
 

@@ -1,0 +1,97 @@
+#include "Codegen/Nest/ProductTiles.h"
+
+#include "Dialect/Tile/TileOps.h"
+
+namespace mlir::linstock::codegen {
+
+void readPanelsInStreams(Nest &nest) {
+  Schedule &schedule = nest.schedule;
+  SymInt lane = schedule.lane.value();
+  for (int64_t streams = kTuning.maxPanelStreams; streams > 1; --streams) {
+    if (!lane.extent().isMultipleOf(streams * schedule.width))
+      continue;
+    SymInt stream = SymInt::counter(streams);
+    schedule.lane = SymInt::counter(lane.extent().floorDiv(streams));
+    schedule.rows = {stream};
+    schedule.height = streams;
+    schedule.streamsPanels = true;
+    llvm::replace(nest.loops, lane, *schedule.lane);
+    nest.loops.insert(nest.loops.end() - 1, stream);
+    return nest.substitute(
+        {lane, stream * schedule.lane->extent() + *schedule.lane});
+  }
+}
+
+/// Decoding an operand keeps a word of levels, and each scale and zero point,
+/// in registers.
+static int64_t countDecodingRegisters(const Expr &packed) {
+  int64_t loads = 0, combines = 0;
+  Walker([&](const Node &node) {
+    loads += node.kind == Node::Kind::Load;
+    combines += node.operands.size() > 1;
+  })(packed);
+  return combines ? loads : 0;
+}
+
+Schedule chooseTile(const Nest &nest, const SymInt &lane, const Expr &decoded,
+                    const Target &target) {
+  const MicroKernel &kernel = *nest.product.value().kernel;
+  Type sum = nest.accumulators.front().init->type;
+  int64_t lanes = llvm::divideCeilSigned(
+      target.vectorBytes, std::max<int64_t>(4, tile::getByteWidth(sum)));
+  int64_t needed = llvm::divideCeilSigned(lane.extent().estimate(), lanes);
+  int64_t vectors = target.vectorRegisters >= 32 ? 3 : 2;
+  // Among few panels, a last one that is partly empty wastes much.
+  if (needed % vectors && needed <= kTuning.maxVectorsToFit)
+    vectors = std::clamp<int64_t>(needed, 1, 2);
+  if (kernel.depth > 1 && kernel.registersPerVector == 1 &&
+      target.vectorRegisters >= 32 && needed % kTuning.integerTileVectors == 0)
+    vectors = kTuning.integerTileVectors;
+  int64_t decoding =
+      nest.product->packed.type.empty() ? 0 : countDecodingRegisters(decoded);
+  return {.lane = lane,
+          .width = vectors * lanes,
+          .height = kernel.countRows(target, vectors, decoding)};
+}
+
+bool isWorthDecodingAhead(const Nest &nest, ArrayRef<SymInt> rows,
+                          const Expr &packed, const Target &target) {
+  const Product &product = nest.product.value();
+  // The widest panel of floats has to stay in cache while the rows pass.
+  int64_t panelBytes = nest.steps().estimate() * 3 * target.vectorBytes;
+  return !product.packed.type.empty() && packed->type.isF32() &&
+         !packed->access.buffer && nest.isKnownAhead(packed) &&
+         !product.isGrouped && !nest.serial.empty() &&
+         !target.scratchpadBytes && panelBytes <= target.cacheBytes &&
+         countPoints(rows).estimate() >= kTuning.minRowsToDecodeAhead;
+}
+
+Expr decodeAhead(Program &program, Nests &nests, Nests::iterator nest,
+                 const Expr &packed) {
+  Schedule &schedule = nest->schedule;
+  const SymInt &lane = schedule.lane.value();
+  Nest &decoder = *nests.emplace(nest, nest->loc);
+  // Even one panel has a loop, for the kernel to take over.
+  SymInt panel =
+      decoder.loops.emplace_back(SymInt::counter(schedule.countLaneTiles()));
+  Indices read{lane.floorDiv(schedule.width)};
+  Substitution own;
+  for (const SymInt &loop : llvm::concat<SymInt>(nest->loops, nest->serial)) {
+    if (loop == lane || !dependsOn(packed, loop))
+      continue;
+    read.push_back(loop);
+    own.set(loop, decoder.addLoops(loop.extent()).front());
+  }
+  read.push_back(lane.mod(schedule.width));
+  SymInt column = decoder.loops.emplace_back(SymInt::counter(schedule.width));
+  own.set(lane, panel * schedule.width + column);
+
+  Buffer *decoded = program.addBuffer(packed->type, extentsOf(decoder.loops));
+  decoded->makeRowMajor();
+  decoder.stores.push_back({{decoded, decoder.loops}, own(packed)});
+  decoder.schedule = {.lane = column, .width = schedule.width, .rows = {}};
+  schedule.encodedPanels = std::exchange(schedule.panels, decoded);
+  return makeLoad({decoded, read});
+}
+
+} // namespace mlir::linstock::codegen

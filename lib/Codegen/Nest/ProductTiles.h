@@ -1,0 +1,29 @@
+// How a product fills its registers.
+
+#ifndef LINSTOCK_CODEGEN_NEST_PRODUCTTILES_H
+#define LINSTOCK_CODEGEN_NEST_PRODUCTTILES_H
+
+#include "Codegen/Nest/Program.h"
+
+namespace mlir::linstock::codegen {
+
+/// The register tile of a product whose columns are `lane`. `decoded` is the
+/// packed operand if that is computed in registers, and may be null.
+Schedule chooseTile(const Nest &nest, const SymInt &lane, const Expr &decoded,
+                    const Target &target);
+
+/// With one row, all of the time goes on fetching the panels, and memory serves
+/// several streams faster than one. Distant panels become the tile's rows.
+void readPanelsInStreams(Nest &nest);
+
+/// Whether so many rows meet the encoded operand `packed` that each panel is
+/// best decoded once, before them.
+bool isWorthDecodingAhead(const Nest &nest, ArrayRef<SymInt> rows,
+                          const Expr &packed, const Target &target);
+/// Adds the nest that does so, and returns the load of what it stores.
+Expr decodeAhead(Program &program, Nests &nests, Nests::iterator nest,
+                 const Expr &packed);
+
+} // namespace mlir::linstock::codegen
+
+#endif // LINSTOCK_CODEGEN_NEST_PRODUCTTILES_H

@@ -1,0 +1,125 @@
+// Shortens the ops that quantise a value. After a product with few terms, they
+// would otherwise take longer than the product.
+//
+// A program says `byte(clamp(round(x * inverse) + zero))`, often after clamping
+// x for a ReLU. Those clamps become one. Adding 1.5 * 2^23 then rounds as
+// `round` does, and leaves the integer in the float's low bits, with nothing to
+// convert.
+
+#include "Codegen/Nest/Arithmetic.h"
+#include "Codegen/Nest/Stages.h"
+#include "Codegen/Quant/Definitions.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlir::linstock::codegen {
+
+using namespace arith;
+
+/// If `value` is `Op` of something and a constant, becomes that something, and
+/// returns the constant.
+template <typename Op>
+static std::optional<double> peel(Expr &value, const Definitions &definitions) {
+  if (!value->is<Op>())
+    return std::nullopt;
+  std::optional<double> number = definitions.constantOf(value->operands[1]);
+  if (number)
+    value = Expr(value->operands[0]);
+  return number;
+}
+
+/// Takes the clamps off `value`, and returns their bounds.
+static Range peelClamps(Expr &value, const Definitions &definitions) {
+  Range bounds;
+  bounds.high = peel<MinimumFOp>(value, definitions).value_or(bounds.high);
+  bounds.low = peel<MaximumFOp>(value, definitions).value_or(bounds.low);
+  return {std::min(bounds.low, bounds.high), bounds.high};
+}
+
+static bool comesFromSum(const Expr &value) {
+  return anyNode(value, [](const Node &node) {
+    return node.kind == Node::Kind::Accumulator;
+  });
+}
+
+/// `isApproximate` says that the nest's sum is already rounded in another way
+/// than eager's, so that nothing is lost by rounding once less.
+static Expr shorten(const Node &byte, bool isApproximate,
+                    const Definitions &definitions) {
+  if (!byte.is<TruncIOp>() || !byte.type.isInteger(8) ||
+      !byte.operands[0]->is<FPToSIOp>())
+    return nullptr;
+  Expr value = byte.operands[0]->operands[0];
+  Type real = value->type, word = IntegerType::get(real.getContext(), 32);
+  Range levels = peelClamps(value, definitions);
+  double zero = peel<AddFOp>(value, definitions).value_or(0);
+  auto isSmallInteger = [](double x) {
+    return x == std::floor(x) && std::abs(x) <= 1024;
+  };
+  if (!real.isF32() || !value->is<math::RoundEvenOp>() ||
+      !llvm::all_of(std::array{levels.low, levels.high, zero}, isSmallInteger))
+    return nullptr;
+  value = Expr(value->operands[0]);
+  levels = levels + -zero;
+
+  // A tie rounds to an even sum, so only an even zero point can join in.
+  constexpr double kRounder = 0x1.8p23;
+  bool isEven = std::fmod(zero, 2) == 0;
+  double shift = kRounder + (isEven ? zero : 0);
+  Expr x = value;
+  double inverse = peel<MulFOp>(x, definitions).value_or(0);
+  if (inverse > 0 && std::isfinite(inverse)) {
+    Range inner = peelClamps(x, definitions);
+    auto levelOf = [&](double bound) {
+      float scaled = static_cast<float>(bound) * static_cast<float>(inverse);
+      return std::clamp<double>(std::nearbyint(scaled), levels.low,
+                                levels.high);
+    };
+    levels = {levelOf(inner.low), levelOf(inner.high)};
+    Expr factor = makeNumber(real, inverse);
+    value = isApproximate && comesFromSum(x)
+                ? makeMultiplyAdd(x, factor, makeNumber(real, shift))
+                : x * factor + makeNumber(real, shift);
+  } else {
+    value = value + makeNumber(real, shift);
+  }
+  value = makeApply<MaximumFOp>({value, makeNumber(real, shift + levels.low)});
+  value = makeApply<MinimumFOp>({value, makeNumber(real, shift + levels.high)});
+  Expr bits = bitcast(value, word);
+  return convert(isEven ? bits : bits + makeNumber(word, zero), byte.type);
+}
+
+/// Scaling an integer sum and adding its bias make one instruction.
+static Expr fuseBias(const Node &node) {
+  if (!node.is<AddFOp>() || !node.operands[0]->is<MulFOp>())
+    return nullptr;
+  const Node &scaled = *node.operands[0];
+  const Node &sum = *scaled.operands[0];
+  if (!sum.is<SIToFPOp>() || sum.operands[0]->kind != Node::Kind::Accumulator)
+    return nullptr;
+  return makeMultiplyAdd(scaled.operands[0], scaled.operands[1],
+                         node.operands[1]);
+}
+
+void shortenRequantization(Program &program, const Target &target) {
+  // Hexagon's additions do not round as IEEE's do.
+  if (target.isHexagon())
+    return;
+  Definitions definitions;
+  definitions.visitCalls(program, [&](Nests &, Nests::iterator nest) {
+    bool isApproximate = nest->product && nest->product->isScaled;
+    auto storesBytes = [](const Store &store) {
+      return store.value->type.isInteger(8);
+    };
+    if (!isApproximate && llvm::none_of(nest->stores, storesBytes))
+      return;
+    nest->rewrite([&](Node &node) {
+      Expr fused = isApproximate ? fuseBias(node) : nullptr;
+      return fused ? fused : shorten(node, isApproximate, definitions);
+    });
+  });
+  program.removeDeadCode();
+}
+
+} // namespace mlir::linstock::codegen
