@@ -13,6 +13,11 @@ from benchmarks.timing import wait_until_idle
 from linstock import _runtime
 
 
+def count_weight_bits() -> int:
+    """Without VNNI the peers' sums saturate unless weights keep to 7 bits, so everyone's do."""
+    return 8 if "vnni" in Path("/proc/cpuinfo").read_text() else 7
+
+
 def measure_limits(threads: int) -> Limits:
     wait_until_idle()
     gflops, gigabytes_per_second = _runtime.measure_limits(threads)

@@ -13,25 +13,27 @@ aten = torch.ops.aten
 _ACTIVATION = QuantizationSpec(
     torch.uint8, observer.MinMaxObserver, 0, 255, qscheme=torch.per_tensor_affine
 )
-_WEIGHT = QuantizationSpec(
-    torch.int8,
-    observer.PerChannelMinMaxObserver,
-    -128,
-    127,
-    qscheme=torch.per_channel_symmetric,
-    ch_axis=0,
-)
 
 
 class _EveryLayer(Quantizer):  # type: ignore[misc]
     """Quantises what passes between layers. torchao's x86 quantiser fails on ResNet-50."""
+
+    def __init__(self, bits: int) -> None:
+        self._weight = QuantizationSpec(
+            torch.int8,
+            observer.PerChannelMinMaxObserver,
+            -(2 ** (bits - 1)),
+            2 ** (bits - 1) - 1,
+            qscheme=torch.per_channel_symmetric,
+            ch_axis=0,
+        )
 
     def annotate(self, model: fx.GraphModule) -> fx.GraphModule:
         order = {node: position for position, node in enumerate(model.graph.nodes)}
         for node in model.graph.nodes:
             specs: dict[Any, QuantizationSpec] = {}
             if node.target in (aten.conv2d.default, aten.linear.default):
-                specs = {node.args[0]: _ACTIVATION, node.args[1]: _WEIGHT}
+                specs = {node.args[0]: _ACTIVATION, node.args[1]: self._weight}
             elif node.target in (aten.max_pool2d.default, aten.adaptive_avg_pool2d.default):
                 specs = {node.args[0]: _ACTIVATION}
             elif node.target in (aten.add.Tensor, aten.add_.Tensor):
@@ -47,9 +49,9 @@ class _EveryLayer(Quantizer):  # type: ignore[misc]
         pass
 
 
-def quantize_statically(model: nn.Module, args: tuple[Tensor, ...]) -> nn.Module:
-    """Calibrates on `args`."""
-    observed = prepare_pt2e(torch.export.export(model, args).module(), _EveryLayer())
+def quantize_statically(model: nn.Module, args: tuple[Tensor, ...], bits: int = 8) -> nn.Module:
+    """Calibrates on `args`. `bits` are the weights'."""
+    observed = prepare_pt2e(torch.export.export(model, args).module(), _EveryLayer(bits))
     observed(*args)
     converted: nn.Module = convert_pt2e(observed)
     return converted

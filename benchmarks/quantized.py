@@ -13,7 +13,7 @@ import linstock
 from benchmarks import pretrained, zoo
 from benchmarks.accuracy import check_cosine, cosine
 from benchmarks.cases import CASES, FORMATS
-from benchmarks.machine import current_setting, measure_limits
+from benchmarks.machine import count_weight_bits, current_setting, measure_limits
 from benchmarks.pt2e import quantize_statically
 from benchmarks.results import Outcome, Row, failed
 from benchmarks.timing import time_outcomes
@@ -37,7 +37,7 @@ def _count_bytes(model: nn.Module) -> int:
 def _peer_calls(name: str, workload: zoo.Workload, threads: int) -> Iterator[_Call]:
     from benchmarks.runtimes import onnx_int8
 
-    for model in onnx_int8.quantize(workload):
+    for model in onnx_int8.quantize(workload, count_weight_bits()):
         if name == "onnxruntime":
             from benchmarks.runtimes.onnx_runtime import load
         else:
@@ -54,7 +54,9 @@ def measure_int8(case: str, peers: list[str], target: str, threads: int, rounds:
     ours = {"f32": build(model), "linstock": build(model, quantize="int8")}
     if args[0].is_floating_point():
         ours["on request"] = ours["linstock"]
-        ours["linstock"] = build(quantize_statically(copy.deepcopy(model), args))
+        ours["linstock"] = build(
+            quantize_statically(copy.deepcopy(model), args, count_weight_bits())
+        )
 
     calls: dict[str, _Call] = {name: partial(x, *args) for name, x in ours.items()}
     outcomes = {name: _describe(x, workload) for name, x in ours.items()}

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from onnxruntime import quantization
@@ -23,18 +22,13 @@ class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
         return next(self._batches, None)
 
 
-def _has_vnni() -> bool:
-    return "vnni" in Path("/proc/cpuinfo").read_text()
-
-
-def quantize(workload: Workload) -> Iterator[OnnxModel]:
+def quantize(workload: Workload, bits: int) -> Iterator[OnnxModel]:
     """Each way that is worth timing: static, and for text also dynamic."""
     model = export(workload, _OPSET)
     is_text = not workload.args[0].is_floating_point()
-    # Without VNNI, the peers' sums saturate unless weights keep to 7 bits.
-    options = {"per_channel": True, "reduce_range": not _has_vnni()}
+    options = {"per_channel": True, "reduce_range": bits == 7}
     for kind in ["static", "dynamic"] if is_text else ["static"]:
-        path = model.path.with_suffix(f".{kind}{7 if options['reduce_range'] else 8}.onnx")
+        path = model.path.with_suffix(f".{kind}{bits}.onnx")
         if not path.exists():
             fused, unfinished = path.with_suffix(".fused"), path.with_suffix(".part")
             quant_pre_process(model.path, fused, skip_symbolic_shape=True)

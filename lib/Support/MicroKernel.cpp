@@ -30,7 +30,7 @@ constexpr MicroKernel kTable[] = {
   {"pmaddubsw.s8s8",     PmaddubswComplement, "ssse3",   4,   kS8,     kS8,   1.5,  2, 3},
   {"pmaddwd.u8s15",      Pmaddwd,             "ssse3",   1,   kU8,     kS15,  1},
   {"sdot.s8s8",          Sdot,                "dotprod", 4,   kS8,     kS8,   4},
-  {"smmla.s8s8",         Smmla,               "i8mm",    8,   kS8,     kS8,   8,    2, 2},
+  {"smmla.s8s8",         Smmla,               "i8mm",    8,   kS8,     kS8,   8,    2, 4},
   {"vrmpy.u8s8",         Vrmpy,               "hvx",     4,   kU8,     kS8,   4},
   {"vrmpy.s8u8",         Vrmpy,               "hvx",     4,   kS8,     kU8,   4},
 };
@@ -48,7 +48,9 @@ int64_t MicroKernel::countRows(const Target &target, int64_t vectors,
                                int64_t perVector) const {
   int64_t forSums = target.vectorRegisters - otherRegisters -
                     vectors * (registersPerVector + perVector);
-  return std::clamp<int64_t>(forSums / vectors, 1, target.addressableRows);
+  int64_t rows = forSums / vectors;
+  return std::clamp<int64_t>(pairsRows() ? rows & -2 : rows, 1,
+                             target.addressableRows);
 }
 
 } // namespace mlir::linstock

@@ -37,6 +37,9 @@ struct MicroKernel {
 
   bool isMultiplyAdd() const { return instruction == Instruction::MultiplyAdd; }
   bool pairsRows() const { return instruction == Instruction::Smmla; }
+  /// Whether a step needs temporaries. Unrolled, LLVM would overlap such steps,
+  /// and spill.
+  bool hasTemporaries() const { return otherRegisters > 1; }
   bool omitsNegatives() const {
     return instruction == Instruction::PmaddubswComplement;
   }

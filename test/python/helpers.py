@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import re
 
 import torch
 from torch.utils import _pytree as pytree
@@ -39,6 +40,13 @@ def assert_close_to_largest(actual, expected, tolerance=2e-4):
         largest = eager.abs().max().item()
         assert 0 < largest < float("inf"), f"{path}: a largest value of {largest} proves nothing"
         _assert_close(ours, eager, 0.0, tolerance * largest, path)
+
+
+def innermost_loops(assembly):
+    """The text from each label to a jump back to it, where no other label lies between."""
+    for label, block in re.findall(r"^(\.LBB\w+):(.*?)(?=^\S+:)", assembly, re.M | re.S):
+        if jump := re.search(rf"{re.escape(label)}$", block, re.M):
+            yield block[: jump.end()]
 
 
 @contextlib.contextmanager

@@ -12,15 +12,8 @@ from torch.export import Dim
 
 import linstock
 from emulation.emulator import MACHINES, Emulator
-from helpers import assert_close_to_largest, assert_matches_eager
+from helpers import assert_close_to_largest, assert_matches_eager, innermost_loops
 from linstock.fx import export_and_import
-
-
-def innermost_loops(assembly):
-    """The text from each label to a jump back to it, where no other label lies between."""
-    for label, block in re.findall(r"^(\.LBB\w+):(.*?)(?=^\S+:)", assembly, re.M | re.S):
-        if jump := re.search(rf"{re.escape(label)}$", block, re.M):
-            yield block[: jump.end()]
 
 
 @pytest.mark.parametrize("weights", ["constant", "input"])

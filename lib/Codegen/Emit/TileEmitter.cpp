@@ -207,6 +207,22 @@ Carried TileEmitter::repeat(const Nest &nest, const SymInt &begin,
   return function.loop(0, (end - begin).ceilDiv(block), carried, sumBlock);
 }
 
+/// How many steps of the first of `loops` make one turn.
+static int64_t countUnrolled(const Nest &nest, ArrayRef<SymInt> loops) {
+  int64_t whole =
+      std::max<int64_t>(loops[0].extent().constant().value_or(1), 1);
+  const Product *product =
+      nest.schedule.panels ? &nest.product.value() : nullptr;
+  // Unrolled, the steps that decode one word share its load and know its bits.
+  bool decodes = product && !product->packed.type.empty();
+  if (product && product->kernel->hasTemporaries())
+    return countPoints(loops) == 2 ? whole : 1;
+  if ((loops.size() == 1 || decodes) &&
+      SymInt(kTuning.maxUnrolledWindow).isAtLeast(countPoints(loops)))
+    return whole;
+  return loops.size() == 1 && product ? kTuning.productUnroll : 1;
+}
+
 Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
                                const Substitution &at, Carried carried) {
   if (loops.empty())
@@ -231,15 +247,7 @@ Carried TileEmitter::emitSteps(const Nest &nest, ArrayRef<SymInt> loops,
     return function.loop(whole, extent.ceilDiv(width), carried, steps(true));
   }
 
-  int64_t unroll = 1;
-  // Unrolled, the steps that decode one word share its load and know its bits.
-  bool decodes =
-      nest.schedule.panels && !nest.product.value().packed.type.empty();
-  if ((loops.size() == 1 || decodes) &&
-      SymInt(kTuning.maxUnrolledWindow).isAtLeast(countPoints(loops)))
-    unroll = std::max<int64_t>(extent.constant().value_or(1), 1);
-  else if (loops.size() == 1 && nest.schedule.panels)
-    unroll = kTuning.productUnroll;
+  int64_t unroll = countUnrolled(nest, loops);
   auto steps = [&](int64_t count) {
     return [&, count](const SymInt &i, const Carried &values) {
       if (tile.prefetch && loop == tile.prefetch->loop)

@@ -123,8 +123,12 @@ std::optional<Access> Packer::throughPanels(const Access &gather) {
     packed.indices[packing.lane] = column.floorDiv(width);
     packed.indices.push_back(column.mod(width));
     packed.computed.emplace_back();
-    // An index is all computed or not at all.
     if (Expr computed = packed.computed[packing.lane]) {
+      // The two parts of an index can only be divided together.
+      if (column != 0)
+        computed = makeApply<arith::AddIOp>(
+            {computed, makeIndex(column, computed->type)});
+      packed.indices[packing.lane] = packed.indices.back() = 0;
       Expr divisor = makeIndex(width, computed->type);
       packed.computed[packing.lane] =
           makeApply<arith::DivUIOp>({computed, divisor});

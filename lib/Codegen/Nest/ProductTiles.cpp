@@ -59,7 +59,11 @@ bool isWorthDecodingAhead(const Nest &nest, ArrayRef<SymInt> rows,
   const Product &product = nest.product.value();
   // The widest panel of floats has to stay in cache while the rows pass.
   int64_t panelBytes = nest.steps().estimate() * 3 * target.vectorBytes;
-  return !product.packed.type.empty() && packed->type.isF32() &&
+  // Only panels are padded, and the last one is decoded whole.
+  bool readsPanels = !anyNode(packed, [](const Node &node) {
+    return !node.guards.empty() || node.access.isIndirect();
+  });
+  return !product.packed.type.empty() && readsPanels && packed->type.isF32() &&
          !packed->access.buffer && nest.isKnownAhead(packed) &&
          !product.isGrouped && !nest.serial.empty() &&
          !target.scratchpadBytes && panelBytes <= target.cacheBytes &&

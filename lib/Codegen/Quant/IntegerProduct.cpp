@@ -183,8 +183,10 @@ StringRef IntegerProducts::Lowering::findObstacle() const {
                    b.shifted().magnitude();
   if (type.isInteger() && !a.constantZero())
     largest += rangeOf(a.integerZero).magnitude() * b.shifted().magnitude();
+  // Integer groups are added up in the same 32 bits.
+  SymInt count = type.isInteger() ? nest.steps() : countPoints(terms);
   if (type != i32 &&
-      largest * static_cast<double>(countPoints(terms).estimate()) > INT32_MAX)
+      largest * static_cast<double>(count.estimate()) > INT32_MAX)
     return "the sum could overflow 32 bits";
   return "";
 }
@@ -308,7 +310,18 @@ Access IntegerProducts::Lowering::storeStreamed() {
   const SymInt &loop = depthLoop.value();
   int64_t step = termsPerWord();
   Expr source = sourceOf(a);
-  bool isStored = !findWordDimension(*source, loop, step);
+  // The operand at every index of its buffer, not just where this nest reads.
+  std::optional<Operand> everywhere;
+  Indices whole;
+  if (findWordDimension(*source, loop, step)) {
+    whole = builder.countersFor(source->access.buffer->shape);
+    Expr element = makeLoad({source->access.buffer, whole});
+    Operand plain = a;
+    plain.level = element;
+    everywhere = a.guards.empty() ? plain : matchOperand(element);
+  }
+  bool isStored =
+      !everywhere || (!a.guards.empty() && !everywhere->integerZero);
   if (isStored)
     source = builder.store(storedLevel(a, i8));
   Access at = source->access;
@@ -323,14 +336,9 @@ Access IntegerProducts::Lowering::storeStreamed() {
   bool isReady = a.guards.empty() && a.offset == 0 && source->type == i8 &&
                  at.buffer->home == Buffer::Home::Temporary &&
                  !at.buffer->order;
-  if (!isStored && !isReady) {
-    Indices whole = builder.countersFor(at.buffer->shape);
-    Operand copied = a;
-    copied.level = makeLoad({at.buffer, whole});
-    if (!a.guards.empty())
-      copied = matchOperand(copied.level).value();
-    copied.offset = a.offset;
-    at.buffer = builder.define(whole, storedLevel(copied, i8));
+  if (everywhere && !isStored && !isReady) {
+    everywhere->offset = a.offset;
+    at.buffer = builder.define(whole, storedLevel(*everywhere, i8));
   }
   Buffer &bytes = *at.buffer;
   bytes.makeRowMajor();

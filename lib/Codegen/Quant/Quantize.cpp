@@ -92,7 +92,8 @@ Expr Quantizer::findWeight(const Expr &value) const {
 void Quantizer::findUses(const Nest &nest) {
   auto add = [&](const Expr &value, bool isTable) {
     Expr weight = findWeight(value);
-    if (!weight)
+    // A lookup along a dimension that was only broadcast reads no table.
+    if (!weight || weight->access.isIndirect() != isTable)
       return;
     const Access &at = weight->access;
     Use use{{}, isTable};

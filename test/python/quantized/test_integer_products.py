@@ -10,7 +10,7 @@ from torch.export import Dim
 
 import linstock
 from emulation.emulator import Emulator
-from helpers import assert_close_to_largest
+from helpers import assert_close_to_largest, innermost_loops
 from quantized.checks import TARGETS, assert_on_integers, lower, notes_of
 
 S8, U8, S7, S4, U4 = (-128, 127), (0, 255), (-64, 63), (-8, 7), (0, 15)
@@ -136,6 +136,26 @@ def test_a_long_sum_is_split_and_stays_exact():
     assert_on_integers(executable, 1)
 
 
+def test_a_scale_that_varies_only_where_the_product_does_not_read():
+    w, scales = levels((8, 8, 1, 3), S8), torch.tensor([[0.5], [2.0]])
+
+    def convolve(x):
+        return F.conv2d(F.pad(x.float() * scales, (1, 1, 0, 1)), w.float(), stride=(4, 1))
+
+    x = levels((2, 8, 2, 6), S8)
+    assert linstock.compile(convolve, (x,))(x).equal(convolve(x))
+
+
+def test_groups_that_together_pass_32_bits():
+    w, zeros = torch.full((4, 520, 128), 255, dtype=torch.uint8), levels((4, 520, 1), U4)
+
+    def product(x):
+        return x.long() @ (w.long() - zeros.long()).flatten(1).T
+
+    x = torch.full((2, 520 * 128), 255, dtype=torch.uint8)
+    assert linstock.compile(product, (x,))(x).equal(product(x))
+
+
 W = levels((20, 64), S8)
 
 
@@ -215,7 +235,9 @@ def layers():
 def test_each_target_uses_its_instruction(target, instruction):
     module, x, expected = layers()
     executable = linstock.compile(module, target=target)
-    assert len(re.findall(instruction, executable.ir("asm"))) > 50
+    loops = [loop for loop in innermost_loops(executable.ir("asm")) if re.search(instruction, loop)]
+    assert loops
+    assert not any(re.search("Spill|Reload", loop) for loop in loops)
     assert not any("float" in note for note in notes_of(executable))
     if executable._runs_here:
         assert executable(x).equal(expected)

@@ -42,6 +42,26 @@ def test_a_tied_table_is_stored_once(name, target):
     assert share_of_f32(executable, model) <= share
 
 
+@pytest.mark.parametrize("name", ["f16", "int8", "int4"])
+def test_lookups_in_views_of_a_tied_table(name):
+    table, row = torch.randn(256, 64), torch.randn(1024)
+
+    def function(x, i):
+        return (
+            x @ table.T,
+            table[i + 5],
+            table[5:][i],
+            table.view(4, 64, 64)[:, i],
+            row.expand(60, -1)[i],
+        )
+
+    args = torch.randn(3, 64), torch.arange(60)
+    _, shifted, sliced, viewed, repeated = linstock.compile(function, args, quantize=name)(*args)
+    assert sliced.equal(shifted)
+    assert cosine(viewed, function(*args)[3]) > FORMATS[name][1]
+    assert repeated.equal(row.expand(60, -1))
+
+
 @pytest.mark.parametrize("name", FORMATS)
 @torch.no_grad()
 def test_convolutions_and_their_bundle(name, tmp_path):

@@ -23,3 +23,19 @@ func.func @short(%x: tensor<8192xf32>) -> tensor<f32> {
   %0 = linalg.reduce { arith.addf } ins(%x : tensor<8192xf32>) outs(%zero : tensor<f32>) dimensions = [0]
   return %0 : tensor<f32>
 }
+
+// -----
+
+// A product's blocks are a parallel loop, and divide its length.
+// CHECK-LABEL: buffer arg0: f32[8, 25000]
+// CHECK:      nest for i0 < 8, i1 < 8, i2 < 16
+// CHECK:        for k0 < 3125
+// CHECK:      nest for i0 < 8, i1 < 16
+// CHECK:        for k0 < 8
+func.func @product(%x: tensor<8x25000xf32>) -> tensor<8x16xf32> {
+  %w = arith.constant dense_resource<weight> : tensor<25000x16xf32>
+  %zeros = arith.constant dense<0.0> : tensor<8x16xf32>
+  %0 = linalg.matmul ins(%x, %w : tensor<8x25000xf32>, tensor<25000x16xf32>)
+      outs(%zeros : tensor<8x16xf32>) -> tensor<8x16xf32>
+  return %0 : tensor<8x16xf32>
+}

@@ -66,3 +66,19 @@ func.func @kernel_of_another_type(%n: index) {
   tile.launch @kernel grid %n scratch %n work %n, %n (%n : index)
   return
 }
+
+// -----
+
+func.func @unknown_kernel(%x: tensor<4xi32>) {
+  // expected-error @+1 {{names no micro-kernel}}
+  %0 = tile.dot "vpdpnothing" %x, %x, %x : tensor<4xi32> -> tensor<4xi32>
+  return
+}
+
+// -----
+
+func.func @short_words(%x: tensor<4xi32>) {
+  // expected-error @+1 {{needs words of 64 bits, and sums of 32}}
+  %0 = tile.dot "smmla.s8s8" %x, %x, %x : tensor<4xi32> -> tensor<4xi32>
+  return
+}
