@@ -42,7 +42,8 @@ def _peer_calls(name: str, workload: zoo.Workload, threads: int) -> Iterator[_Ca
             from benchmarks.runtimes.onnx_runtime import load
         else:
             from benchmarks.runtimes.open_vino import load
-        yield load(model, threads)
+        # With AMX on a virtual machine, OpenVINO can be faster on one thread than on two.
+        yield from (load(model, count) for count in sorted({1, threads}))
 
 
 def measure_int8(case: str, peers: list[str], target: str, threads: int, rounds: int) -> Row:

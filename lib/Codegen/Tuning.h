@@ -37,9 +37,9 @@ struct Tuning {
   /// A product with up to this many vectors of columns gets a tile that
   /// divides them. With more, a last panel's empty part costs under a fifth.
   int64_t maxVectorsToFit = 8;
-  /// The vectors of an integer tile, where there are 32 registers and it
-  /// divides the columns: a power of two mostly does, and no panel is padded.
-  int64_t integerTileVectors = 4;
+  /// The vectors of a tile of narrow weights, where there are 32 registers and
+  /// it divides the columns. A power of two mostly does, so no panel is padded.
+  int64_t narrowTileVectors = 4;
   /// Steps of the sum in one turn of its loop. Four hide the loop's own cost.
   int64_t productUnroll = 4;
   /// Memory serves up to this many streams faster than one.

@@ -35,7 +35,8 @@ static int64_t countDecodingRegisters(const Expr &packed) {
 
 Schedule chooseTile(const Nest &nest, const SymInt &lane, const Expr &decoded,
                     const Target &target) {
-  const MicroKernel &kernel = *nest.product.value().kernel;
+  const Product &product = nest.product.value();
+  const MicroKernel &kernel = *product.kernel;
   Type sum = nest.accumulators.front().init->type;
   int64_t lanes = llvm::divideCeilSigned(
       target.vectorBytes, std::max<int64_t>(4, tile::getByteWidth(sum)));
@@ -44,11 +45,12 @@ Schedule chooseTile(const Nest &nest, const SymInt &lane, const Expr &decoded,
   // Among few panels, a last one that is partly empty wastes much.
   if (needed % vectors && needed <= kTuning.maxVectorsToFit)
     vectors = std::clamp<int64_t>(needed, 1, 2);
-  if (kernel.depth > 1 && kernel.registersPerVector == 1 &&
-      target.vectorRegisters >= 32 && needed % kTuning.integerTileVectors == 0)
-    vectors = kTuning.integerTileVectors;
-  int64_t decoding =
-      nest.product->packed.type.empty() ? 0 : countDecodingRegisters(decoded);
+  bool isNarrow = !product.packed.type.empty();
+  if (isNarrow && (kernel.depth > 1 || needed % 3) &&
+      kernel.registersPerVector == 1 && target.vectorRegisters >= 32 &&
+      needed % kTuning.narrowTileVectors == 0)
+    vectors = kTuning.narrowTileVectors;
+  int64_t decoding = isNarrow ? countDecodingRegisters(decoded) : 0;
   return {.lane = lane,
           .width = vectors * lanes,
           .height = kernel.countRows(target, vectors, decoding)};
@@ -58,7 +60,8 @@ bool isWorthDecodingAhead(const Nest &nest, ArrayRef<SymInt> rows,
                           const Expr &packed, const Target &target) {
   const Product &product = nest.product.value();
   // The widest panel of floats has to stay in cache while the rows pass.
-  int64_t panelBytes = nest.steps().estimate() * 3 * target.vectorBytes;
+  int64_t panelBytes =
+      nest.steps().estimate() * kTuning.narrowTileVectors * target.vectorBytes;
   // Only panels are padded, and the last one is decoded whole.
   bool readsPanels = !anyNode(packed, [](const Node &node) {
     return !node.guards.empty() || node.access.isIndirect();

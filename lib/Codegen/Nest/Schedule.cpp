@@ -213,7 +213,7 @@ void Scheduler::scheduleContraction(Nests::iterator nest,
         return llvm::is_contained(groups, loop);
       });
   Indices columns = nest->mergeLoops(contraction.columns);
-  SymInt lane = columns.back();
+  const SymInt &lane = columns.back();
 
   // Merging rebuilt the operands.
   Expr term = summedProduct(*nest);

@@ -100,7 +100,7 @@ def test_levels_that_the_program_unpacks(length):
     assert executable._signature.weight_bytes <= 0.22 * 4 * 192 * 256
 
 
-@pytest.mark.parametrize(("name", "products"), [("resnet18", 15), ("mobilenetv2", 53)])
+@pytest.mark.parametrize(("name", "products"), [("resnet18", 16), ("mobilenetv2", 53)])
 @torch.no_grad()
 def test_a_static_network_keeps_bytes_between_its_layers(name, products):
     workload = zoo.build(name, small=True)
