@@ -1,6 +1,10 @@
 linstock_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Codegen)
 
 linstock_sources(
+  Attention/Attention.cpp
+  Attention/Bounds.cpp
+  Attention/Magnitudes.cpp
+  Attention/Stage.cpp
   Emit/ArenaPlan.cpp
   Emit/ExprEmitter.cpp
   Emit/Fingerprint.cpp
@@ -23,9 +27,11 @@ linstock_sources(
   Nest/Arithmetic.cpp
   Nest/Contraction.cpp
   Nest/ElideCopies.cpp
+  Nest/Epilogue.cpp
   Nest/Expr.cpp
   Nest/FormKernels.cpp
   Nest/Fuse.cpp
+  Nest/MergeLaunches.cpp
   Nest/Nest.cpp
   Nest/Packer.cpp
   Nest/Pipeline.cpp

@@ -44,6 +44,9 @@ struct Tuning {
   int64_t productUnroll = 4;
   /// Memory serves up to this many streams faster than one.
   int64_t maxPanelStreams = 4;
+  /// Each is fetched this far ahead. Decoding takes so many instructions that
+  /// the core would not look as far by itself.
+  int64_t streamPrefetchBytes = 1024;
   /// A block of panels takes one part in this many of a core's cache. The rest
   /// is for the next block, the rows and the results.
   int64_t cacheParts = 4;
@@ -89,6 +92,19 @@ struct Tuning {
   /// likely one of positions, whose error would reach every token.
   double minShareFor4BitTable = 1.0 / 16;
 
+  // Attention.
+
+  /// Transposing a key into a panel costs as much as a dozen rows save by it.
+  /// Grouped heads count as rows.
+  int64_t minRowsToPackKeys = 12;
+  /// Checking the operands costs about as much as a dozen keys do, so nothing
+  /// is skipped among so few, or if more than this share of them is visible.
+  int64_t maxKeysToVisitAll = 128;
+  double maxVisibleShare = 0.875;
+  /// A few rows mix their values in blocks of this many keys, which threads
+  /// share. A block's values stay in the first cache.
+  int64_t keysPerBlock = 64;
+
   // Winograd's algorithm.
 
   /// Transforming one value takes as long as this many multiply-adds.
@@ -127,6 +143,8 @@ struct Tuning {
   int64_t workPerPoint = 1 << 17;
   /// Nests that share fewer rows stay apart, or threads would be idle.
   int64_t minSharedRows = 8;
+  /// With more rows, a launch is long enough alone. A dynamic number may be few.
+  int64_t maxRowsToMergeLaunches = 64;
   /// Starting a DMA costs more than reading fewer elements directly.
   int64_t minStagedElements = 512;
 };

@@ -12,6 +12,7 @@ constexpr Range kU8{0, 255}, kS8{-128, 127};
 constexpr Range kS15{-16384, 16383};
 // Twice 255 * 64 and twice 128 * -128 are as far as 16 bits reach.
 constexpr Range kS7{-64, 64}, kU7{0, 128};
+constexpr Range kU4{0, 15}, kS16{-32768, 32767};
 
 // An instruction that takes one unsigned and one signed operand has a row for
 // each way round. A row of depth 1 is for depthwise convolutions, whose lanes
@@ -28,11 +29,13 @@ constexpr MicroKernel kTable[] = {
   {"pmaddubsw.u7s8",     Pmaddubsw,           "ssse3",   4,   kU7,     kS8,   2,    1, 3},
   {"pmaddubsw.s8u7",     Pmaddubsw,           "ssse3",   4,   kS8,     kU7,   2,    1, 3},
   {"pmaddubsw.s8s8",     PmaddubswComplement, "ssse3",   4,   kS8,     kS8,   1.5,  2, 3},
+  {"pmaddubsw.s8u4",     PmaddubswHalves,     "ssse3",   4,   kS8,     kU4,   3,    1, 2},
   {"pmaddwd.u8s15",      Pmaddwd,             "ssse3",   1,   kU8,     kS15,  1},
   {"sdot.s8s8",          Sdot,                "dotprod", 4,   kS8,     kS8,   4},
   {"smmla.s8s8",         Smmla,               "i8mm",    8,   kS8,     kS8,   8,    2, 4},
   {"vrmpy.u8s8",         Vrmpy,               "hvx",     4,   kU8,     kS8,   4},
   {"vrmpy.s8u8",         Vrmpy,               "hvx",     4,   kS8,     kU8,   4},
+  {"pmaddwd.s16s16",     Pmaddwd,             "ssse3",   2,   kS16,    kS16,  2},
 };
 // clang-format on
 
@@ -42,6 +45,11 @@ const MicroKernel *MicroKernel::lookup(llvm::StringRef name) {
   const MicroKernel *found = llvm::find_if(
       kTable, [&](const MicroKernel &row) { return row.name == name; });
   return found == std::end(kTable) ? nullptr : found;
+}
+
+int64_t MicroKernel::countSafeTerms() const {
+  double perStep = 2 * streamed.magnitude() * packed.magnitude();
+  return depth * static_cast<int64_t>(kS16.high / perStep);
 }
 
 int64_t MicroKernel::countRows(const Target &target, int64_t vectors,

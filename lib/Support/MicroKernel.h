@@ -22,6 +22,8 @@ struct MicroKernel {
     /// The same for any signed bytes. For a negative b, it multiplies -b by the
     /// complement of a, so the sum comes out short by -b.
     PmaddubswComplement,
+    /// Leaves the sums in 16 bits too, two to a lane. They are then *joined*.
+    PmaddubswHalves,
     Pmaddwd,
     Sdot,
     /// Works on two rows at once, and leaves their sums interleaved.
@@ -29,7 +31,7 @@ struct MicroKernel {
     Vrmpy,
   };
 
-  /// Every row of the table. The first is `multiplyAdd`.
+  /// Every row of the table, from `multiplyAdd` to `joinHalves`.
   static llvm::ArrayRef<MicroKernel> all();
   static const MicroKernel *lookup(llvm::StringRef name);
   /// The one that every target has.
@@ -37,6 +39,13 @@ struct MicroKernel {
 
   bool isMultiplyAdd() const { return instruction == Instruction::MultiplyAdd; }
   bool pairsRows() const { return instruction == Instruction::Smmla; }
+  bool sumsInHalves() const {
+    return instruction == Instruction::PmaddubswHalves;
+  }
+  /// The one that joins the halves, by multiplying each by 1.
+  static const MicroKernel &joinHalves() { return all().back(); }
+  /// How many terms a sum in halves may have.
+  int64_t countSafeTerms() const;
   /// Whether a step needs temporaries. Unrolled, LLVM would overlap such steps,
   /// and spill.
   bool hasTemporaries() const { return otherRegisters > 1; }

@@ -14,8 +14,11 @@ SmallVector<ArenaSlot> planArena(ArrayRef<const Section *> sections) {
           time;
   };
   for (const Section *section : sections) {
+    if (section->kind == Section::Kind::Bounds)
+      section->forEachAccess(touch);
     for (const Kernel &kernel : section->kernels) {
-      if (section->kind == Section::Kind::Fallback)
+      time -= kernel.joinsPrevious;
+      if (section->kind == Section::Kind::Fallback || kernel.visible)
         section->forEachAccess(touch);
       for (const Nest &nest : kernel.nests)
         nest.forEachAccess(touch);

@@ -76,23 +76,34 @@ void Fingerprint::add(const Schedule &schedule) {
 
 void Fingerprint::add(const Nest &nest) {
   const auto &[loc, loops, serial, accumulators, stores, checks, overwrites,
-               padsOperand, product, schedule] = nest;
+               padsOperand, readsInPlace, sumsOverKeys, product, schedule] = nest;
   addAll(loops, serial, extentsOf(loops), extentsOf(serial), accumulators,
          stores, checks, overwrites, nest.isGrouped(), schedule);
 }
 
-Fingerprint::Fingerprint(const Kernel &kernel, Indices &names) {
+void Fingerprint::add(const Kernel &kernel) {
   const auto &[nests, batch, rows, height, rowTilesPerBlock, laneTilesPerBlock,
-               rowAxis, firstRow, panel] = kernel;
-  Indices variables{firstRow, panel};
-  for (const Nest &nest : nests)
-    llvm::append_range(variables,
-                       llvm::concat<const SymInt>(nest.loops, nest.serial));
+               rowAxis, firstRow, panel, visible, firstKeyTile, keyCount,
+               joinsPrevious] = kernel;
+  addAll(nests, batch, rows, height, rowTilesPerBlock, laneTilesPerBlock,
+         static_cast<int64_t>(rowAxis));
+  if (visible)
+    addAll(visible->begin, visible->end);
+}
+
+Fingerprint::Fingerprint(ArrayRef<Kernel> launch, Indices &names) {
+  Indices variables;
+  for (const Kernel &kernel : launch) {
+    variables.append(
+        {kernel.firstRow, kernel.panel, kernel.firstKeyTile, kernel.keyCount});
+    for (const Nest &nest : kernel.nests)
+      llvm::append_range(variables,
+                         llvm::concat<const SymInt>(nest.loops, nest.serial));
+  }
   while (names.size() < variables.size())
     names.push_back(SymInt::symbol());
   renaming = {variables, ArrayRef(names).take_front(variables.size())};
-  addAll(nests, batch, rows, height, rowTilesPerBlock, laneTilesPerBlock,
-         static_cast<int64_t>(rowAxis));
+  addEach(launch);
 }
 
 bool Fingerprint::operator<(const Fingerprint &other) const {

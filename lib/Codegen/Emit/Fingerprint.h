@@ -10,7 +10,7 @@ namespace mlir::linstock::codegen {
 class Fingerprint {
 public:
   /// `names` stand for the counters. Fingerprints that are compared share them.
-  Fingerprint(const Kernel &kernel, Indices &names);
+  Fingerprint(ArrayRef<Kernel> launch, Indices &names);
 
   bool operator<(const Fingerprint &other) const;
   /// The buffer that does here what `buffer` does in `other`.
@@ -29,6 +29,7 @@ private:
   void add(const Check &check);
   void add(const Schedule &schedule);
   void add(const Nest &nest);
+  void add(const Kernel &kernel);
   template <typename Range>
   void addEach(const Range &range);
   template <typename... Fields>

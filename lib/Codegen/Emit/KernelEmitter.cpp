@@ -5,9 +5,12 @@
 
 #include "Codegen/Emit/KernelEmitter.h"
 
+#include "Codegen/Emit/ExprEmitter.h"
 #include "Codegen/Emit/Staging.h"
 #include "Codegen/Emit/TileEmitter.h"
 #include "Dialect/Tile/TileOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace mlir::linstock::codegen {
 namespace {
@@ -22,14 +25,17 @@ public:
   KernelEmitter(FunctionEmitter &function, const Kernel &kernel,
                 const Target &target)
       : function(function), kernel(kernel), target(target),
-        rowCount(countPoints(kernel.rows)) {}
+        staging(kernel, target), rowCount(countPoints(kernel.rows)) {}
 
-  EmittedKernel run();
+  SymInt placeScratch(Value scratch);
+  /// Returns how many points the grid has.
+  SymInt planGrid();
+  void emitPoint(Value position);
 
 private:
-  SymInt placeScratch(Value scratch);
   Indices shapeGrid();
   void decodePoint(const SymInt &position, const Indices &grid);
+  void findVisibleKeys(const VisibleKeys &visible);
   void emitNests();
   bool isDecoder(const Nest &nest) const {
     return kernel.decodesAhead() && &nest == &kernel.nests.front();
@@ -47,7 +53,9 @@ private:
   FunctionEmitter &function;
   const Kernel &kernel;
   const Target &target;
-  SymInt rowCount;
+  Staging staging;
+  Indices shape;
+  SymInt rowCount, points;
   TileRange rowTiles;
   std::optional<TileRange> laneTiles;
   Substitution at;
@@ -112,6 +120,33 @@ void KernelEmitter::decodePoint(const SymInt &position, const Indices &grid) {
     at.set(kernel.panel, place.back());
   else if (kernel.nests.size() > 1)
     at.set(kernel.firstRow, function.let(firstRowOf(rowTiles.begin)));
+  if (kernel.visible)
+    findVisibleKeys(*kernel.visible);
+}
+
+/// Finds the keys that any row of the block sees.
+void KernelEmitter::findVisibleKeys(const VisibleKeys &visible) {
+  ImplicitLocOpBuilder &builder = function.builder;
+  FunctionEmitter::Carried range = function.loop(
+      firstRowOf(rowTiles.begin), firstRowOf(rowTiles.end),
+      {function.scalar(INT32_MAX), function.scalar(0)},
+      [&](const SymInt &row, const FunctionEmitter::Carried &soFar) {
+        Substitution here = at;
+        here.set(kernel.rows.front(), row);
+        ExprEmitter scalars(function, {}, here);
+        return FunctionEmitter::Carried{
+            arith::MinSIOp::create(builder, soFar[0],
+                                   scalars.emit(visible.begin)),
+            arith::MaxSIOp::create(builder, soFar[1],
+                                   scalars.emit(visible.end))};
+      });
+  SymInt begin = SymInt::symbol(0), end = SymInt::symbol(0);
+  function.bind(begin, range[0]);
+  function.bind(end, range[1]);
+  int64_t width = kernel.nests.front().schedule.width;
+  function.bind(kernel.firstKeyTile, function.scalar(begin.floorDiv(width)));
+  function.bind(kernel.keyCount,
+                function.scalar(end - kernel.firstKeyTile * width));
 }
 
 /// The rows that pass one decoded panel fetch the next encoded one.
@@ -124,7 +159,7 @@ Prefetch KernelEmitter::prefetchEncoded(const Nest &nest,
       function.let((at(kernel.panel) + 1) * bytes +
                    (rowTile - rowTiles.begin) * nest.steps() * share);
   return {encoded,
-          first + linearize(nest.serial, extentsOf(nest.serial)) * share,
+          {first + linearize(nest.serial, extentsOf(nest.serial)) * share},
           nest.serial.back(), share.estimate()};
 }
 
@@ -136,7 +171,10 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
   if (nest.schedule.encodedPanels)
     return prefetchEncoded(nest, rowTile);
   const Buffer *panels = nest.schedule.panels;
-  if (!panels || nest.schedule.streamsPanels || !panels->isConstant ||
+  if (!panels || !panels->isConstant || (target.scratchpadBytes && kernel.rows.empty()))
+    return std::nullopt;
+  bool hasOneRow = nest.schedule.streamsPanels || kernel.rows.empty();
+  if (!hasOneRow &&
       SymInt(target.cacheBytes / kTuning.cacheParts).isAtLeast(panels->bytes()))
     return std::nullopt;
   Substitution start = tile.at;
@@ -159,6 +197,17 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
 
   int64_t element = tile::getByteWidth(panels->elementType);
   SymInt stepBytes = nest.schedule.width * element;
+  // One row has no others to share the work with, and reads each panel once.
+  if (hasOneRow) {
+    Prefetch ahead{panels, {}, steps.back(), stepBytes.estimate()};
+    static const int64_t dist = getenv("PF") ? atoi(getenv("PF")) : kTuning.streamPrefetchBytes;
+    if (!dist) return std::nullopt;
+    for (int64_t stream : llvm::seq(tile.height))
+      ahead.offsets.push_back(
+          Substitution(kernel.rows, Indices(kernel.rows.size(), stream))(panel) * element +
+          linearize(steps, extentsOf(steps)) * stepBytes + dist);
+    return ahead;
+  }
   SymInt block =
       laneTiles ? kernel.laneTilesPerBlock : nest.schedule.countLaneTiles();
   bool isOneBlockOfRows = kernel.rowAxis <= kernel.batch.size();
@@ -172,7 +221,7 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
   SymInt first =
       function.let(panel * element + block * countPoints(steps) * stepBytes +
                    passed * countPoints(steps) * share);
-  return Prefetch{panels, first + linearize(steps, extentsOf(steps)) * share,
+  return Prefetch{panels, {first + linearize(steps, extentsOf(steps)) * share},
                   steps.back(), usualShare};
 }
 
@@ -260,55 +309,73 @@ void KernelEmitter::emitNests() {
   }
 }
 
-EmittedKernel KernelEmitter::run() {
-  Value argument = function.addArgument(function.builder.getIndexType());
-  Value scratch =
-      function.addArgument(function.builder.getType<LLVM::LLVMPointerType>());
-  SymInt scratchBytes = placeScratch(scratch);
-  Indices shape = shapeGrid();
+SymInt KernelEmitter::planGrid() {
+  shape = shapeGrid();
   SymInt blocks = SymInt::product(shape);
-
   // To copy one block's data during the work on another, a point has to be a
   // thread's whole share of the blocks.
-  Staging staging(kernel, target);
-  SymInt grid = staging.empty() || SymInt(target.threads).isAtLeast(blocks)
-                    ? blocks
-                    : target.threads;
-  SymInt point = SymInt::counter(grid);
-  function.bind(point, argument);
-  auto emitBlock = [&](const SymInt &position) {
-    decodePoint(position, shape);
+  points = staging.empty() || SymInt(target.threads).isAtLeast(blocks)
+               ? blocks
+               : target.threads;
+  return points;
+}
+
+void KernelEmitter::emitPoint(Value position) {
+  SymInt blocks = SymInt::product(shape), point = SymInt::counter(points);
+  function.bind(point, position);
+  auto emitBlock = [&](const SymInt &block) {
+    decodePoint(block, shape);
     staging.emit(
         function, at, {firstRowOf(rowTiles.begin), firstRowOf(rowTiles.end)},
         {laneTiles ? laneTiles->begin : 0, laneTiles ? laneTiles->end : 0},
         [&] { emitNests(); });
   };
-  if (grid == blocks)
+  if (points == blocks)
     emitBlock(point);
   else
-    function.loop((point * blocks).floorDiv(grid),
-                  ((point + 1) * blocks).floorDiv(grid), emitBlock);
-
-  func::FuncOp op = function.finish();
-  op.setPrivate();
-  // Buffers that are alive together never overlap, unless both are only read.
-  for (auto [number, type] : llvm::enumerate(op.getArgumentTypes())) {
-    if (type.isIndex())
-      continue;
-    op.setArgAttr(number, LLVM::LLVMDialect::getNoAliasAttrName(),
-                  function.builder.getUnitAttr());
-    // A CPU is given the caller's own tensors, but Hexagon has copies.
-    if (target.isHexagon())
-      op.setArgAttr(number, LLVM::LLVMDialect::getAlignAttrName(),
-                    function.builder.getI64IntegerAttr(LINSTOCK_ALIGNMENT));
-  }
-  return {op, llvm::to_vector(function.getCaptures()), grid, scratchBytes};
+    function.loop((point * blocks).floorDiv(points),
+                  ((point + 1) * blocks).floorDiv(points), emitBlock);
 }
 
-EmittedKernel emitKernel(OpBuilder &builder, const Kernel &kernel,
+static void annotatePointers(func::FuncOp kernel, const Target &target) {
+  Builder builder(kernel);
+  // Buffers that are alive together never overlap, unless both are only read.
+  for (auto [number, type] : llvm::enumerate(kernel.getArgumentTypes())) {
+    if (type.isIndex())
+      continue;
+    kernel.setArgAttr(number, LLVM::LLVMDialect::getNoAliasAttrName(),
+                      builder.getUnitAttr());
+    // A CPU is given the caller's own tensors, but Hexagon has copies.
+    if (target.isHexagon())
+      kernel.setArgAttr(number, LLVM::LLVMDialect::getAlignAttrName(),
+                        builder.getI64IntegerAttr(LINSTOCK_ALIGNMENT));
+  }
+}
+
+EmittedKernel emitKernel(OpBuilder &builder, ArrayRef<Kernel> launch,
                          StringRef name, const Target &target) {
-  FunctionEmitter function(builder, kernel.loc(), name);
-  return KernelEmitter(function, kernel, target).run();
+  FunctionEmitter function(builder, launch.front().loc(), name);
+  Value position = function.addArgument(builder.getIndexType());
+  Value scratch =
+      function.addArgument(builder.getType<LLVM::LLVMPointerType>());
+  SymInt point = SymInt::symbol(0), grid, scratchBytes;
+  function.bind(point, position);
+  // The grids lie end to end.
+  for (const Kernel &kernel : launch) {
+    KernelEmitter emitter(function, kernel, target);
+    scratchBytes += emitter.placeScratch(scratch);
+    SymInt first = std::exchange(grid, grid + emitter.planGrid());
+    if (launch.size() == 1)
+      emitter.emitPoint(position);
+    else
+      function.branch({point - first, grid - 1 - point}, [&] {
+        emitter.emitPoint(function.scalar(point - first));
+      });
+  }
+  func::FuncOp op = function.finish();
+  op.setPrivate();
+  annotatePointers(op, target);
+  return {op, llvm::to_vector(function.getCaptures()), grid, scratchBytes};
 }
 
 } // namespace mlir::linstock::codegen

@@ -13,7 +13,7 @@ struct EmittedKernel {
   SymInt grid, scratchBytes;
 };
 
-EmittedKernel emitKernel(OpBuilder &builder, const Kernel &kernel,
+EmittedKernel emitKernel(OpBuilder &builder, ArrayRef<Kernel> launch,
                          StringRef name, const Target &target);
 
 } // namespace mlir::linstock::codegen

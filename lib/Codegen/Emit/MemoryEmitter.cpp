@@ -36,15 +36,20 @@ void emitArena(FunctionEmitter &entry, ArrayRef<const Section *> sections) {
   if (slots.empty())
     return;
   ImplicitLocOpBuilder &builder = entry.builder;
+  Substitution bounded;
+  for (const Section *section : sections)
+    bounded.merge(section->largest);
   SmallVector<Value> offsets{entry.scalar(0)};
   for (const ArenaSlot &slot : slots) {
     std::set<SymInt, SymInt::Order> sizes;
     Value largest = entry.scalar(0);
     for (const Buffer *buffer : slot) {
-      SymInt bytes = alignBytes(buffer->bytes());
+      Buffer fullSize = *buffer;
+      bounded.applyTo(fullSize.shape);
+      SymInt bytes = alignBytes(fullSize.bytes());
       if (!sizes.insert(bytes).second)
         continue;
-      checkFitsInMemory(entry, *buffer);
+      checkFitsInMemory(entry, fullSize);
       largest =
           builder.createOrFold<arith::MaxSIOp>(largest, entry.scalar(bytes));
     }

@@ -26,7 +26,7 @@ public:
 private:
   void bindWeights(FunctionEmitter &entry);
   func::FuncOp keepOne(func::FuncOp kernel);
-  EmittedKernel emitOnce(const Kernel &kernel, StringRef kind);
+  EmittedKernel emitOnce(ArrayRef<Kernel> launch, StringRef kind);
   void emitLaunches(FunctionEmitter &entry, const Section &section);
 
   ModuleOp module;
@@ -46,7 +46,8 @@ private:
 static StringRef describe(const Kernel &kernel) {
   auto any = [&](auto test) { return llvm::any_of(kernel.nests, test); };
   if (any([](const Nest &nest) { return nest.schedule.panels; }))
-    return kernel.nests.size() > 1 && !kernel.decodesAhead()
+    return kernel.nests.size() > 1 && !kernel.decodesAhead() &&
+                   any([](const Nest &nest) { return !nest.schedule.panels; })
                ? "fused_contraction"
                : "contraction";
   if (any([](const Nest &nest) { return nest.overwrites; }))
@@ -137,12 +138,12 @@ func::FuncOp ProgramEmitter::keepOne(func::FuncOp kernel) {
 }
 
 /// A kernel that is like an earlier one is not even emitted.
-EmittedKernel ProgramEmitter::emitOnce(const Kernel &kernel, StringRef kind) {
+EmittedKernel ProgramEmitter::emitOnce(ArrayRef<Kernel> launch, StringRef kind) {
   std::string name = (kind + "_" + Twine(kernelCount++)).str();
-  Fingerprint print(kernel, counterNames);
+  Fingerprint print(launch, counterNames);
   auto known = emittedKernels.find(print);
   if (known == emittedKernels.end()) {
-    EmittedKernel emitted = emitKernel(builder, kernel, name, target);
+    EmittedKernel emitted = emitKernel(builder, launch, name, target);
     emitted.function = keepOne(emitted.function);
     return emittedKernels[std::move(print)] = emitted;
   }
@@ -170,6 +171,7 @@ static void emitControl(FunctionEmitter &entry, const Section &section) {
   case Section::Kind::Plain:
   case Section::Kind::Fallback:
   case Section::Kind::Resume:
+  case Section::Kind::Bounds:
     return;
   case Section::Kind::If:
     return builder.setInsertionPointToStart(
@@ -215,14 +217,25 @@ static void emitStart(FunctionEmitter &entry, const Section &section) {
 void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
                                   const Section &section) {
   bool isFallback = section.kind == Section::Kind::Fallback;
-  for (const Kernel &kernel : section.kernels) {
+  for (ArrayRef<Kernel> rest = section.kernels; !rest.empty();) {
+    ArrayRef<Kernel> kernels = rest.take_front(
+        1 + rest.drop_front().take_while(std::mem_fn(&Kernel::joinsPrevious)).size());
+    rest = rest.drop_front(kernels.size());
+    const Kernel &kernel = kernels.front();
     EmittedKernel emitted =
-        emitOnce(kernel, isFallback ? "not_finite" : describe(kernel));
-    entry.builder.setLoc(kernel.loc());
+        emitOnce(kernels, isFallback ? "not_finite" : describe(kernel));
+    SymInt flops, bytes;
+    SmallVector<Location> places;
+    for (const Kernel &part : kernels) {
+      flops += countFlops(part);
+      bytes += countBytes(part);
+      places.push_back(part.loc());
+    }
+    entry.builder.setLoc(builder.getFusedLoc(places));
     OpBuilder::InsertionGuard restore(entry.builder);
     SmallVector<Value> operands;
     for (const SymInt &value : {emitted.grid, emitted.scratchBytes,
-                                countFlops(kernel), countBytes(kernel)})
+                                flops, bytes})
       operands.push_back(entry.scalar(value));
     for (const FunctionEmitter::Capture &capture : emitted.arguments) {
       const auto *buffer = std::get_if<const Buffer *>(&capture);
@@ -285,8 +298,11 @@ void ProgramEmitter::emitRun() {
   for (ArrayRef<const Section *> sections : arenas) {
     emitStart(entry, *sections.front());
     emitArena(entry, sections);
-    for (const Section *section : sections)
+    for (const Section *section : sections) {
+      if (section->kind == Section::Kind::Bounds)
+        emitStart(entry, *section);
       emitLaunches(entry, *section);
+    }
   }
   entry.finish();
 }

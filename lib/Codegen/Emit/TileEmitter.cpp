@@ -6,6 +6,7 @@
 #include "Codegen/Emit/TileEmitter.h"
 
 #include "Codegen/Emit/ExprEmitter.h"
+#include "Codegen/Nest/Arithmetic.h"
 #include "Dialect/Tile/TileOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -106,11 +107,12 @@ std::optional<SymInt> TileEmitter::lowest(const Nest &nest,
 }
 
 void TileEmitter::emitPrefetches(const Substitution &at, int64_t steps) {
-  const auto &[panels, offset, loop, bytesPerStep] = tile.prefetch.value();
+  const auto &[panels, offsets, loop, bytesPerStep] = tile.prefetch.value();
   Value buffer = function.pointer(panels);
-  for (int64_t byte = 0; byte < steps * bytesPerStep; byte += tile.lineBytes)
-    tile::PrefetchOp::create(builder, buffer,
-                             function.scalar(at(offset) + byte));
+  for (const SymInt &offset : offsets)
+    for (int64_t byte = 0; byte < steps * bytesPerStep; byte += tile.lineBytes)
+      tile::PrefetchOp::create(builder, buffer,
+                               function.scalar(at(offset) + byte));
 }
 
 /// A tile crosses its rows, which makes many short streams, and the hardware's
@@ -284,12 +286,19 @@ Value TileEmitter::evaluate(const Nest &nest, const Expr &expr,
 Value TileEmitter::emitProduct(const Nest &nest, ArrayRef<SymInt> loops,
                                const Substitution &at) {
   const Expr &init = nest.accumulators.front().init;
-  if (!nest.product.value().kernel->pairsRows())
+  const MicroKernel &kernel = *nest.product.value().kernel;
+  if (!kernel.pairsRows() && !kernel.sumsInHalves())
     return emitSteps(nest, loops, at, {evaluate(nest, init, at)}).front();
   Value zero = evaluate(nest, makeZero(init->type), at);
-  Value sums = tile::UnpairOp::create(
-      builder, emitSteps(nest, loops, at, {zero}).front());
-  return arith::AddIOp::create(builder, sums, evaluate(nest, init, at));
+  Value sums = emitSteps(nest, loops, at, {zero}).front();
+  if (kernel.sumsInHalves())
+    return evaluate(nest,
+                    makeDot(MicroKernel::joinHalves(),
+                            makeAccumulator(0, init->type),
+                            makeNumber(init->type, 0x10001), init),
+                    at, sums);
+  return arith::AddIOp::create(builder, tile::UnpairOp::create(builder, sums),
+                               evaluate(nest, init, at));
 }
 
 /// The first `groups` of `loops` run over groups, which each add to `total`.

@@ -8,7 +8,9 @@ namespace mlir::linstock::codegen {
 /// The part of the packed operand to fetch at each step of `loop`.
 struct Prefetch {
   const Buffer *panels;
-  SymInt offset, loop;
+  /// In bytes, for each stream.
+  Indices offsets;
+  SymInt loop;
   int64_t bytesPerStep;
 };
 

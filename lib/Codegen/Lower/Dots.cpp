@@ -48,6 +48,7 @@ private:
 
   Value multiplyAdd();
   Value pmaddwd(Value a, Value b);
+  Value multiplyPairs(Value unsignedBytes, Value signedBytes);
   Value pmaddubsw(Value unsignedBytes, Value signedBytes);
   Value complemented();
   Value extractByte(Value words, int64_t position, const Range &levels);
@@ -76,13 +77,17 @@ Value DotLowering::pmaddwd(Value a, Value b) {
   return add(sum, call(name, sum.getType(), {view(a, 16), view(b, 16)}));
 }
 
-Value DotLowering::pmaddubsw(Value unsignedBytes, Value signedBytes) {
+Value DotLowering::multiplyPairs(Value unsignedBytes, Value signedBytes) {
   StringRef name = target.vectorBytes == 16   ? "x86.ssse3.pmadd.ub.sw.128"
                    : target.vectorBytes == 32 ? "x86.avx2.pmadd.ub.sw"
                                               : "x86.avx512.pmaddubs.w.512";
-  Value pairs = call(name, registerOf(16),
-                     {view(unsignedBytes, 8), view(signedBytes, 8)});
-  return pmaddwd(pairs, splat(registerOf(16), 1));
+  return call(name, registerOf(16),
+              {view(unsignedBytes, 8), view(signedBytes, 8)});
+}
+
+Value DotLowering::pmaddubsw(Value unsignedBytes, Value signedBytes) {
+  return pmaddwd(multiplyPairs(unsignedBytes, signedBytes),
+                 splat(registerOf(16), 1));
 }
 
 /// Negating a would overflow at -128, but its complement, -a - 1, can't.
@@ -110,6 +115,9 @@ Value DotLowering::extractByte(Value words, int64_t position,
 Value DotLowering::emulate() {
   if (kernel.depth == 1)
     return multiplyAdd();
+  // Here a sum in halves is a whole one already.
+  if (&kernel == &MicroKernel::joinHalves())
+    return add(sum, lhs);
   if (kernel.pairsRows()) {
     lhs = view(lhs, 64);
     rhs = view(rhs, 64);
@@ -144,8 +152,10 @@ Value DotLowering::run() {
     return pmaddubsw(u8, s8);
   case PmaddubswComplement:
     return complemented();
+  case PmaddubswHalves:
+    return view(add(view(sum, 16), multiplyPairs(u8, s8)), 32);
   case Pmaddwd:
-    // The upper half of each word of `lhs` is zero, and adds nothing.
+    // At a depth of 1, the upper half of each word of `lhs` is zero.
     return pmaddwd(lhs, rhs);
   case Sdot:
     return call("aarch64.neon.sdot", sum.getType(),

@@ -56,7 +56,7 @@ Expr summedProduct(const Nest &nest) {
 
 std::optional<Contraction> Contraction::match(const Nest &nest) {
   Expr product = summedProduct(nest);
-  if (!product)
+  if (!product || nest.readsInPlace)
     return std::nullopt;
   Expr lhs = product->operands[0], rhs = product->operands[1];
   if (product->is<tile::DotOp>())

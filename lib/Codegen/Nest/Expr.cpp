@@ -179,6 +179,12 @@ void Substitution::set(const SymInt &variable, const SymInt &value) {
   pairs.emplace_back(variable, value);
 }
 
+void Substitution::merge(const Substitution &other) {
+  for (const auto &[variable, value] : other.pairs)
+    if (!llvm::is_contained(llvm::make_first_range(pairs), variable))
+      set(variable, value);
+}
+
 SymInt Substitution::operator()(const SymInt &value) const {
   return value.substitute([&](const SymInt &variable) {
     for (const auto &[from, to] : llvm::reverse(pairs))
@@ -251,6 +257,30 @@ int64_t countDivisions(const Node &node) {
   });
   return most;
 }
+
+namespace {
+/// Compares each pair of nodes once, however many paths lead to it.
+struct Comparer {
+  bool operator()(const Expr &a, const Expr &b) {
+    if (!a || !b)
+      return a == b;
+    if (!seen.insert({a.get(), b.get()}).second)
+      return true;
+    auto fields = [](const Node &x) {
+      return std::tie(x.kind, x.type, x.access.buffer, x.access.indices,
+                      x.guards, x.index, x.name, x.attributes, x.position);
+    };
+    return fields(*a) == fields(*b) &&
+           std::ranges::equal(a->operands, b->operands, std::ref(*this)) &&
+           std::ranges::equal(a->access.computed, b->access.computed,
+                              std::ref(*this));
+  }
+
+  DenseSet<std::pair<const Node *, const Node *>> seen;
+};
+} // namespace
+
+bool isSame(const Expr &a, const Expr &b) { return Comparer()(a, b); }
 
 bool readsMemory(const Expr &root) {
   return anyNode(

@@ -160,6 +160,8 @@ public:
   Substitution(ArrayRef<SymInt> variables, ArrayRef<SymInt> values);
 
   void set(const SymInt &variable, const SymInt &value);
+  /// Adds the replacements of variables that this has none for.
+  void merge(const Substitution &other);
   SymInt operator()(const SymInt &value) const;
   void applyTo(MutableArrayRef<SymInt> values) const;
   void applyTo(Node &node) const;
@@ -177,6 +179,8 @@ void forEachIndex(const Node &node, function_ref<void(const SymInt &)> visit);
 bool anyNode(const Expr &root, function_ref<bool(const Node &)> test);
 bool dependsOn(const Expr &root, const SymInt &variable);
 bool readsMemory(const Expr &root);
+/// Whether the two are built alike, from the same buffers and indices.
+bool isSame(const Expr &a, const Expr &b);
 
 /// The most in any one of the node's indices.
 int64_t countDivisions(const Node &node);

@@ -303,7 +303,45 @@ static void moveToScratch(Kernel &kernel, const Access &written) {
   }
 }
 
-static Kernel formFused(Group group,
+/// Each block of an attention's rows visits only the keys that they see.
+static void visitVisibleKeys(Kernel &kernel, VisibleKeys visible,
+                             const Access &scores) {
+  // No other kernel may look at what is skipped.
+  if (!llvm::all_of(visible.matrices, [](const Buffer *matrix) {
+        return matrix->home == Buffer::Home::Scratch;
+      }))
+    return;
+  Substitution here(visible.rows, ArrayRef(scores.indices).drop_back());
+  visible.begin = here(visible.begin);
+  visible.end = here(visible.end);
+  for (const SymInt &loop : kernel.nests.front().loops)
+    if (loop != kernel.rows.front() && !llvm::is_contained(kernel.batch, loop) &&
+        (dependsOn(visible.begin, loop) || dependsOn(visible.end, loop)))
+      return;
+
+  const SymInt &all = scores.buffer->shape.back();
+  auto runsOverKeys = [&](const SymInt &i) { return i.extent() == all; };
+  if (!llvm::all_of(kernel.nests, [&](const Nest &nest) {
+        return llvm::count_if(nest.loops, runsOverKeys) +
+                   llvm::count_if(nest.serial, runsOverKeys) == 1;
+      }))
+    return;
+  SymInt first = kernel.firstKeyTile * kernel.nests.front().schedule.width;
+  for (Nest &nest : kernel.nests) {
+    for (SymInt &loop : llvm::concat<SymInt>(nest.loops, nest.serial)) {
+      if (!runsOverKeys(loop))
+        continue;
+      SymInt key = SymInt::counter(kernel.keyCount);
+      nest.substitute({loop, first + key});
+      if (nest.schedule.lane == loop)
+        nest.schedule.lane = key;
+      loop = key;
+    }
+  }
+  kernel.visible = std::move(visible);
+}
+
+static Kernel formFused(Group group, const Section &section,
                         const DenseMap<const Buffer *, int64_t> &users,
                         const Target &target) {
   Kernel kernel;
@@ -332,14 +370,16 @@ static Kernel formFused(Group group,
     if (access.buffer->home == Buffer::Home::Temporary &&
         inside[access.buffer] == users.lookup(access.buffer))
       moveToScratch(kernel, access);
+  if (section.visible && written.front().buffer == section.visible->matrices[0])
+    visitVisibleKeys(kernel, *section.visible, written.front());
   return kernel;
 }
 
-static Kernel formKernel(Group group,
+static Kernel formKernel(Group group, const Section &section,
                          const DenseMap<const Buffer *, int64_t> &users,
                          const Target &target) {
   if (!group.shared.empty())
-    return formFused(std::move(group), users, target);
+    return formFused(std::move(group), section, users, target);
   if (group.nests.size() == 1)
     return formSingle(std::move(group.nests[0]), target);
   return formDecoding(std::move(group.nests[0]), std::move(group.nests[1]),
@@ -384,7 +424,7 @@ void formKernels(Program &program, const Target &target) {
       // Stages after hoisting put their work on weights next to its user.
       bool isConstant = group.nests.front().isConstant();
       (isConstant ? program.sections.front() : section)
-          .kernels.push_back(formKernel(std::move(group), users, target));
+          .kernels.push_back(formKernel(std::move(group), section, users, target));
     }
   }
 }

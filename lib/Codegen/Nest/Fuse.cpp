@@ -1,21 +1,17 @@
-// Fuses each elementwise nest in one of two directions. Neither ever computes
-// a value twice.
+// Fuses each elementwise nest in one of two directions. Neither computes a value
+// twice, unless all that it takes is widening.
 //
 // *Inlining* puts its expression in place of the one load that reads it.
 // Otherwise it becomes the *epilogue* of the last nest that it waits for, if it
 // reads each of that nest's values exactly once.
 
+#include "Codegen/Nest/Contraction.h"
+#include "Codegen/Nest/Epilogue.h"
 #include "Codegen/Nest/Stages.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace mlir::linstock::codegen {
-
-static bool fitTogether(const Nest &a, const Nest &b) {
-  return a.countNodes() + b.countNodes() <= kTuning.maxFusedNodes &&
-         (a.countDivisions() + 1) * (b.countDivisions() + 1) <=
-             kTuning.maxDivisions;
-}
 
 //===----------------------------------------------------------------------===//
 // Inlining
@@ -37,6 +33,17 @@ static std::optional<Node> soleLoad(const Nest &consumer,
   return several ? std::nullopt : sole;
 }
 
+/// Whether `producer` only widens floats, which `consumer` loads as vectors.
+/// Widening them at each use then costs less than storing them wide.
+static bool widensVectors(const Nest &producer, const Nest &consumer) {
+  const Store &store = producer.stores.front();
+  if (!store.value->is<arith::ExtFOp>() || producer.isConstant() ||
+      !store.value->operands[0]->access.buffer || !summedProduct(consumer))
+    return false;
+  std::optional<Contraction> roles = Contraction::match(consumer);
+  return !roles || roles->packed->access.buffer == store.access.buffer;
+}
+
 static bool inlineInto(Nest &consumer, const Nest &producer) {
   const Store &store = producer.stores.front();
   // Quantising is better done as an epilogue, so that what is stored is bytes.
@@ -45,8 +52,8 @@ static bool inlineInto(Nest &consumer, const Nest &producer) {
     return false;
   std::optional<Node> load = soleLoad(consumer, store.access.buffer);
   if (!load || consumer.isConstant() != producer.isConstant() ||
-      (consumer.points() * consumer.steps()).estimate() >
-          producer.points().estimate() ||
+      ((consumer.points() * consumer.steps()).estimate() >
+          producer.points().estimate() && !widensVectors(producer, consumer)) ||
       !fitTogether(consumer, producer))
     return false;
 
@@ -96,78 +103,6 @@ static void inlineProducers(Program &program) {
 //===----------------------------------------------------------------------===//
 // Epilogues
 //===----------------------------------------------------------------------===//
-
-static SymInt positionOf(const Access &access) {
-  return linearize(access.indices, access.buffer->shape);
-}
-
-/// If `read` visits each element of its buffer once over `loops`, the values of
-/// those loops at which it reaches the element that `written` names.
-static std::optional<Substitution>
-invert(const Access &read, ArrayRef<SymInt> loops, const Access &written) {
-  SymInt position = positionOf(read), covered = 1;
-  Indices byStride;
-  while (byStride.size() < loops.size()) {
-    const SymInt *next = llvm::find_if(loops, [&](const SymInt &loop) {
-      return position.strideOf(loop) == covered;
-    });
-    if (next == loops.end())
-      return std::nullopt;
-    byStride.insert(byStride.begin(), *next);
-    covered *= next->extent();
-  }
-  if (covered != read.buffer->size())
-    return std::nullopt;
-  return Substitution(byStride,
-                      delinearize(positionOf(written), extentsOf(byStride)));
-}
-
-static bool appendEpilogue(Nest &producer, Nest epilogue) {
-  auto storeTo = [&](const Buffer *buffer) -> const Store * {
-    const Store *found =
-        llvm::find_if(producer.stores, [&](const Store &store) {
-          return store.access.buffer == buffer;
-        });
-    return found == producer.stores.end() ? nullptr : found;
-  };
-  if (producer.overwrites || producer.isConstant() != epilogue.isConstant() ||
-      !fitTogether(producer, epilogue))
-    return false;
-
-  std::optional<Substitution> substitution;
-  epilogue.forEachLoad([&](const Node &load) {
-    const Store *store = storeTo(load.access.buffer);
-    if (store && !substitution &&
-        producer.points() == load.access.buffer->size())
-      substitution = invert(load.access, epilogue.loops, store->access);
-  });
-  if (!substitution)
-    return false;
-  epilogue.substitute(*substitution);
-
-  bool samePoint = true;
-  epilogue.rewrite([&](Node &node) -> Expr {
-    const Store *store = storeTo(node.access.buffer);
-    if (!store)
-      return nullptr;
-    samePoint &= !node.access.isIndirect() && node.guards.empty() &&
-                 producer.points() == node.access.buffer->size() &&
-                 positionOf(node.access) == positionOf(store->access);
-    return store->value;
-  });
-  if (!samePoint)
-    return false;
-
-  Nest fused = producer;
-  fused.stores.append(epilogue.stores);
-  fused.checks.append(epilogue.checks);
-  fused.absorbLocation(epilogue);
-  // Shapes that don't line up would turn vector accesses into gathers.
-  if (!fused.splitLoops() && producer.splitLoops())
-    return false;
-  producer = std::move(fused);
-  return true;
-}
 
 /// The last nest before `nest` that writes something it reads, or null.
 static Nest *findLastProducer(Nests &nests, Nests::iterator nest) {

@@ -51,7 +51,7 @@ struct Schedule {
   /// For a contraction: the operand packed in panels of `width` lanes, and the
   /// loops, which it does not depend on, that make up the rows.
   Buffer *panels = nullptr;
-  Indices rows;
+  Indices rows = {};
   /// Whether the rows are different panels instead, each read only once.
   bool streamsPanels = false;
   /// If set, the nest before this one fills `panels` by decoding these. Its
@@ -79,6 +79,10 @@ struct Nest {
   bool overwrites = false;
   /// Whether it pads an operand for the next nest, and for no other.
   bool padsOperand = false;
+  /// Whether its product packs neither operand.
+  bool readsInPlace = false;
+  /// Whether it mixes the values of an attention that has only a few rows.
+  bool sumsOverKeys = false;
   std::optional<Product> product;
   Schedule schedule;
 

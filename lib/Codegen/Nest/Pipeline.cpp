@@ -41,6 +41,9 @@ static std::vector<Stage> listStages(Program &program,
          if (options.winograd)
            applyWinograd(program, target);
        }},
+      // After fusion, which leaves a softmax as a few nests, and can't cross the
+      // sections that this starts.
+      {"attention", [&] { rewriteAttention(program, target); }},
       // After fusion, which would put the parts together again.
       {"split-reductions", [&] { splitReductions(program); }},
       // Once the nests are final, as each takes its layouts from the last.
@@ -48,6 +51,8 @@ static std::vector<Stage> listStages(Program &program,
       // After packing, which leaves fewer constants to copy.
       {"own-weights", [&] { ownWeights(program); }},
       {"form-kernels", [&] { formKernels(program, target); }},
+      // Last, as it needs the grids.
+      {"merge-launches", [&] { mergeLaunches(program, target); }},
   };
 }
 

@@ -306,7 +306,7 @@ void Printer::print(const Kernel &kernel) {
     nameLoops(nest.loops, "i");
   variables[kernel.firstRow] = "first_row";
   variables[kernel.panel] = "panel";
-  os << "kernel";
+  os << (kernel.joinsPrevious ? "and kernel" : "kernel");
   if (!kernel.batch.empty())
     os << " batch [" << list(kernel.batch) << ']';
   if (!kernel.rows.empty())
@@ -316,6 +316,13 @@ void Printer::print(const Kernel &kernel) {
     os << " lanes in blocks of " << kernel.laneTilesPerBlock << " tiles";
   os << '\n';
   auto body = os.scope();
+  if (kernel.visible) {
+    uses.clear();
+    variables[kernel.firstKeyTile] = "first_key_tile";
+    variables[kernel.keyCount] = "key_count";
+    line("keys from " + text(kernel.visible->begin) + " to " +
+         text(kernel.visible->end));
+  }
   for (const Nest &nest : kernel.nests)
     printBody(nest);
 }
@@ -323,7 +330,7 @@ void Printer::print(const Kernel &kernel) {
 void Printer::print(const Section &section) {
   static constexpr std::array kKinds{"prepare", "run",    "if",
                                      "else",    "loop",   "while",
-                                     "end",     "if NaN", "resume"};
+                                     "end",     "if NaN", "resume", "bounds"};
   uses.clear();
   section.forEachAccess([&](const Access &access) { declare(access.buffer); });
   line(kKinds[static_cast<size_t>(section.kind)] +

@@ -7,7 +7,7 @@ namespace mlir::linstock::codegen {
 void readPanelsInStreams(Nest &nest) {
   Schedule &schedule = nest.schedule;
   SymInt lane = schedule.lane.value();
-  for (int64_t streams = kTuning.maxPanelStreams; streams > 1; --streams) {
+  for (int64_t streams = getenv("ST") ? atoi(getenv("ST")) : kTuning.maxPanelStreams; streams > 1; --streams) {
     if (!lane.extent().isMultipleOf(streams * schedule.width))
       continue;
     SymInt stream = SymInt::counter(streams);
@@ -96,7 +96,7 @@ Expr decodeAhead(Program &program, Nests &nests, Nests::iterator nest,
   Buffer *decoded = program.addBuffer(packed->type, extentsOf(decoder.loops));
   decoded->makeRowMajor();
   decoder.stores.push_back({{decoded, decoder.loops}, own(packed)});
-  decoder.schedule = {.lane = column, .width = schedule.width, .rows = {}};
+  decoder.schedule = {.lane = column, .width = schedule.width};
   schedule.encodedPanels = std::exchange(schedule.panels, decoded);
   return makeLoad({decoded, read});
 }

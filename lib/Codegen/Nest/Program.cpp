@@ -14,6 +14,10 @@ static void forEachRoot(MaybeConstSection &section, Visit visit) {
   llvm::for_each(llvm::make_second_range(section.sizes), visit);
   for (auto &check : section.checks)
     visit(check.condition);
+  if (section.visible) {
+    visit(section.visible->begin);
+    visit(section.visible->end);
+  }
 }
 
 void Section::forEachAccess(function_ref<void(const Access &)> visit) const {

@@ -10,8 +10,17 @@
 
 namespace mlir::linstock::codegen {
 
-/// Nests that run in one launch. A point of the grid fixes the `batch` loops,
-/// and takes a block of row tiles and, if there is one nest, of lane tiles.
+/// The keys that each row of an attention can see.
+struct VisibleKeys {
+  /// What passes between its nests, indexed by `rows` and then by the key.
+  SmallVector<Buffer *> matrices;
+  Indices rows;
+  /// Indices, in terms of `rows`. A row sees nothing outside [begin, end).
+  Expr begin, end;
+};
+
+/// Nests that run on one grid. A point of it fixes the `batch` loops, and takes
+/// a block of row tiles and, if the nests have the same lanes, of lane tiles.
 struct Kernel {
   std::vector<Nest> nests;
   Indices batch;
@@ -28,6 +37,14 @@ struct Kernel {
   SymInt firstRow = SymInt::symbol(0);
   /// The block's one tile of lanes, if the first nest decodes its panel.
   SymInt panel = SymInt::symbol(0);
+
+  /// If set, a block visits only the keys that its rows see: `keyCount` of
+  /// them, from the tile of lanes number `firstKeyTile`.
+  std::optional<VisibleKeys> visible;
+  SymInt firstKeyTile = SymInt::symbol(0), keyCount = SymInt::symbol(0);
+
+  /// Whether it shares the launch of the kernel before, whose grid it extends.
+  bool joinsPrevious = false;
 
   bool decodesAhead() const { return nests.back().schedule.encodedPanels; }
   Location loc() const;
@@ -52,6 +69,9 @@ struct Section {
     /// algorithm can't get right from values that are not finite.
     Fallback,
     Resume,
+    /// Reads sizes that are known not to exceed others, as `largest` says. So
+    /// the arena can be planned before it.
+    Bounds,
   };
 
   Location loc;
@@ -64,13 +84,17 @@ struct Section {
   /// What the call returns, if this section is the last on its path.
   SmallVector<Buffer *, 0> results = {};
 
+  /// These two are for `Kind::Bounds`.
+  Substitution largest = {};
+  std::optional<VisibleKeys> visible = std::nullopt;
+
   Nests nests = {};
   /// The last stage moves all of the nests into these.
   std::vector<Kernel> kernels = {};
 
   /// Whether its temporaries share one plan with those of the section before.
   bool continuesArena() const {
-    return kind == Kind::Fallback || kind == Kind::Resume;
+    return kind == Kind::Fallback || kind == Kind::Resume || kind == Kind::Bounds;
   }
   /// These two are for what the section reads as it starts, not for its nests.
   void forEachAccess(function_ref<void(const Access &)> visit) const;
@@ -95,6 +119,11 @@ struct Program {
     return sections | std::views::transform(&Section::nests) | std::views::join;
   }
   Buffer *addBuffer(Type elementType, ArrayRef<SymInt> shape);
+  /// Adds a section of `Kind::Bounds` after `section`.
+  Sections::iterator addBounds(Sections::iterator section) {
+    return sections.insert(std::next(section),
+                           {section->loc, Section::Kind::Bounds});
+  }
   /// Edits the accesses of all that runs at each call.
   void rewriteAccessesOfCalls(function_ref<void(Access &)> edit);
   /// Removes the stores that nothing reads, and the nests left with no effect.

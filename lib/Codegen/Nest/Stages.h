@@ -43,6 +43,9 @@ void shortenRequantization(Program &program, const Target &target);
 /// Rewrites 3x3 convolutions to need fewer multiplications, where that pays.
 void applyWinograd(Program &program, const Target &target);
 
+/// Lets attention skip the keys that its mask hides, and read a cache in place.
+void rewriteAttention(Program &program, const Target &target);
+
 /// Cuts long reductions into blocks.
 void splitReductions(Program &program);
 
@@ -54,6 +57,9 @@ void ownWeights(Program &program);
 
 /// Groups nests that work on the same rows, and cuts each group into a grid.
 void formKernels(Program &program, const Target &target);
+
+/// Makes one launch of the products that share an input.
+void mergeLaunches(Program &program, const Target &target);
 
 } // namespace mlir::linstock::codegen
 

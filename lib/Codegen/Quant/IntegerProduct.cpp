@@ -76,6 +76,12 @@ private:
   int64_t termsPerWord() const {
     return kernel->depth * (usesNibbles() ? 2 : 1);
   }
+  /// The terms of a group, once the depth loop's are padded to whole words.
+  int64_t countPaddedTerms(int64_t perWord) const {
+    const SymInt &length = depthLoop.value().extent();
+    return (countPoints(terms).floorDiv(length) * length.ceilDiv(perWord))
+               .estimate() * perWord;
+  }
   bool variesByGroup(const Expr &value) const {
     return llvm::any_of(groups, [&](auto &i) { return dependsOn(value, i); });
   }
@@ -251,11 +257,14 @@ bool IntegerProducts::Lowering::chooseKernel() {
   Range streamed =
       a.guards.empty() ? a.range() : a.range().join(rangeOf(a.integerZero));
   std::optional<std::tuple<double, bool, bool, bool>> best;
-  for (const MicroKernel &row : MicroKernel::all().drop_front()) {
+  for (const MicroKernel &row : MicroKernel::all().drop_front().drop_back()) {
     if (!owner.target.has(row.feature) || (row.depth > 1 && !depthLoop) ||
         (row.depth == 1 && !groups.empty()) ||
         (row.depth == 1 && nest.loops.empty()) ||
         (row.pairsRows() && (!roles || roles->rows.empty())))
+      continue;
+    if (row.sumsInHalves() &&
+        !(b.fitsNibble() && countPaddedTerms(2 * row.depth) <= row.countSafeTerms()))
       continue;
     Range room = row.packed;
     if (row.depth > 1 && b.fitsNibble())

@@ -55,14 +55,23 @@ Expr NestBuilder::store(const Expr &value) {
   return makeLoad({define(at, value), at});
 }
 
+Expr NestBuilder::accumulate(const Accumulator &accumulator,
+                             ArrayRef<SymInt> serial) {
+  Expr soFar = makeAccumulator(0, accumulator.init->type);
+  if (serial.empty())
+    return store(Rewriter([&](Node &node) {
+      return node.kind == Node::Kind::Accumulator ? accumulator.init : nullptr;
+    })(accumulator.next));
+  Indices at = countersOf(accumulator.next);
+  llvm::erase_if(at, [&](auto &i) { return llvm::is_contained(serial, i); });
+  return makeLoad({define(at, soFar, serial, accumulator), at});
+}
+
 Expr NestBuilder::sum(const Expr &term, ArrayRef<SymInt> serial) {
   if (serial.empty())
     return term;
-  Indices at = countersOf(term);
-  llvm::erase_if(at, [&](auto &i) { return llvm::is_contained(serial, i); });
-  Expr soFar = makeAccumulator(0, term->type);
-  Accumulator total{makeZero(term->type), soFar + term};
-  return makeLoad({define(at, soFar, serial, total), at});
+  return accumulate(
+      {makeZero(term->type), makeAccumulator(0, term->type) + term}, serial);
 }
 
 } // namespace mlir::linstock::codegen

@@ -28,9 +28,16 @@ public:
   Expr store(const Expr &value);
   /// The same for the sum of `term` over `serial`.
   Expr sum(const Expr &term, ArrayRef<SymInt> serial);
+  /// The same for combining it by `Op`, starting from `init`.
+  template <typename Op>
+  Expr reduce(const Expr &init, const Expr &term, ArrayRef<SymInt> serial) {
+    return accumulate(
+        {init, makeApply<Op>({makeAccumulator(0, term->type), term})}, serial);
+  }
+  Indices countersOf(const Expr &value) const;
 
 private:
-  Indices countersOf(const Expr &value) const;
+  Expr accumulate(const Accumulator &accumulator, ArrayRef<SymInt> serial);
 
   Program &program;
   Nests &nests;
