@@ -7,12 +7,15 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
   native/Bindings.cpp
   native/ExecutableBindings.cpp
   native/ModuleBindings.cpp
-  native/Tensors.cpp
   native/TritonBindings.cpp
 )
 target_link_libraries(_native PRIVATE Linstock LinstockRuntime)
 
-nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS native/RuntimeModule.cpp)
+nanobind_add_module(_runtime NOMINSIZE NB_SUPPRESS_WARNINGS
+  native/Capsules.cpp
+  native/RuntimeModule.cpp
+  native/SessionBindings.cpp
+)
 target_link_libraries(_runtime PRIVATE LinstockRuntime)
 
 # A checkout is imported in place, so what a wheel would have goes in its package.

@@ -10,20 +10,15 @@
 #include <algorithm>
 #include <cstdio>
 #include <dlfcn.h>
-#include <random>
 
 namespace linstock::runtime {
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 
 static void require(bool holds, const std::string &otherwise) {
   if (!holds)
     throw std::invalid_argument(otherwise);
 }
-
-//===----------------------------------------------------------------------===//
-// Loading
-//===----------------------------------------------------------------------===//
 
 static void checkProcessor(const Json &target) {
   const std::string &architecture = target["architecture"].string();
@@ -49,20 +44,36 @@ static std::vector<TensorSpec> readSpecs(const Json &list) {
       spec.shape.push_back(size.integer());
     spec.isWritten = entry["is_written"].flag();
     spec.isSeed = entry["role"].string() == "seed";
+    spec.isBuffer = entry["role"].string() == "buffer";
+    if (entry["role"].string() == "returned")
+      spec.input = entry["input"].integer();
   }
   return specs;
 }
 
-static Signature readSignature(const Json &json) {
+static Entry readEntry(const std::string &name, const Json &json) {
+  return {name, readSpecs(json["arguments"]), readSpecs(json["results"])};
+}
+
+static Signature readSignature(const Json &manifest, int64_t version) {
   Signature signature;
-  signature.arguments = readSpecs(json["arguments"]);
-  signature.results = readSpecs(json["results"]);
+  const Json &json = version == 1 ? manifest["signature"] : manifest;
+  if (version == 1)
+    signature.entries.push_back(readEntry("main", json));
+  else
+    for (const Json &entry : json["entries"].array())
+      signature.entries.push_back(readEntry(entry["name"].string(), entry));
+  require(!signature.entries.empty(), "it has no entry");
+  signature.keepBuffersAsState();
+  signature.weightBytes = manifest["weight_bytes"].integer();
   signature.isParallel = json["is_parallel"].flag();
   for (const Json &entry : json["sites"].array()) {
     Site &site = signature.sites.emplace_back();
     site.kernel = entry["kernel"].string();
     for (const Json &line : entry["lines"].array())
       site.lines.push_back(line.string());
+    if (version > 1)
+      site.note = entry["note"].string();
   }
   return signature;
 }
@@ -116,41 +127,36 @@ static void checkSignature(std::string_view manifest, const Json &metadata) {
           "its manifest has been changed, or its weights are another bundle's");
 }
 
-static uint64_t countBytes(const TensorSpec &spec,
-                           std::span<const int64_t> shape) {
-  uint64_t bytes = spec.elementBytes;
-  for (int64_t size : shape)
-    bytes *= size;
-  return bytes;
+static Block readWeights(Safetensors &tensors, const Signature &signature) {
+  auto bytes = static_cast<int64_t>(tensors.begin("weights"));
+  require(bytes == signature.weightBytes, "its weights have been rewritten");
+  Block weights;
+  if (!weights.reserve(bytes))
+    throw std::bad_alloc();
+  tensors.read(weights.data(), bytes);
+  return weights;
+}
+
+static std::shared_ptr<State> readState(Safetensors &tensors,
+                                        const Signature &signature,
+                                        const Json &manifest) {
+  auto state = std::make_shared<State>(signature.state);
+  for (size_t piece = 0; piece < signature.state.size(); ++piece) {
+    if (manifest["format_version"].integer() > 1 &&
+        manifest["state"].array().at(piece)["is_zero"].flag())
+      continue;
+    std::span<char> bytes = state->write(piece);
+    require(tensors.begin("state." + std::to_string(piece)) == bytes.size(),
+            "its weights have been rewritten");
+    tensors.read(bytes.data(), bytes.size());
+  }
+  return state;
 }
 
 /// The file is named after a checksum: that of the manifest without its last
 /// entry, which is this name, and then of the tensors.
-void Bundle::readWeights(const std::string &folder, const Json &manifest) {
-  const std::string &name = manifest["weights"].string();
-  Safetensors tensors(folder + "/" + name);
-  checkSignature(manifestText, tensors.header["__metadata__"]);
-  tensors.checksum =
-      crc32(manifestText.substr(0, manifestText.rfind(',')) + "\n}");
-
-  auto bytes = static_cast<int64_t>(tensors.begin("weights"));
-  require(bytes == manifest["weight_bytes"].integer(),
-          "its weights have been rewritten");
-  if (!weights.reserve(bytes))
-    throw std::bad_alloc();
-  tensors.read(weights.data(), bytes);
-  const Json &arguments = manifest["signature"]["arguments"];
-  std::vector<TensorSpec> specs = readSpecs(arguments);
-  for (size_t i = 0; i < specs.size(); ++i) {
-    if (arguments.array()[i]["role"].string() != "buffer")
-      continue;
-    uint64_t size = tensors.begin("state." + std::to_string(state.size()));
-    require(size == countBytes(specs[i], specs[i].shape),
-            "its weights have been rewritten");
-    tensors.read(state.emplace_back(size).data(), size);
-  }
+static void checkName(const Safetensors &tensors, const std::string &name) {
   require(tensors.file.bytesLeft() == 0, "its weights have been rewritten");
-
   std::array<char, sizeof "weights-00000000.safetensors"> expected{};
   (void)std::snprintf(expected.data(), expected.size(),
                       "weights-%08x.safetensors", tensors.checksum);
@@ -158,19 +164,24 @@ void Bundle::readWeights(const std::string &folder, const Json &manifest) {
           "its weights are damaged: they don't match their checksum");
 }
 
-void Bundle::load(const std::string &folder, int threads) {
-  manifestText = File(folder + "/manifest.json").readAll();
-  Json manifest = Json::parse(manifestText);
+static Bundle readBundle(const std::string &folder, int threads) {
+  std::string text = File(folder + "/manifest.json").readAll();
+  Json manifest = Json::parse(text);
   int64_t version = manifest["format_version"].integer();
-  require(version == kFormatVersion,
+  require(1 <= version && version <= kFormatVersion,
           "it has format version " + std::to_string(version) +
-              ", and this Linstock reads version " +
+              ", and this Linstock reads versions up to " +
               std::to_string(kFormatVersion) + ": upgrade Linstock");
   checkProcessor(manifest["target"]);
 
-  Signature signature = readSignature(manifest["signature"]);
-  readWeights(folder, manifest);
-  signature.weightBytes = weights.size();
+  Safetensors tensors(folder + "/" + manifest["weights"].string());
+  checkSignature(text, tensors.header["__metadata__"]);
+  Signature signature = readSignature(manifest, version);
+  tensors.checksum = crc32(text.substr(0, text.rfind(',')) + "\n}");
+  Block weights = readWeights(tensors, signature);
+  std::shared_ptr<State> state = readState(tensors, signature, manifest);
+  checkName(tensors, manifest["weights"].string());
+
   std::string library = folder + "/" + manifest["library"].string();
   std::string code = File(library).readAll();
   require(crc32(code) == manifest["library_crc32"].integer(),
@@ -180,82 +191,27 @@ void Bundle::load(const std::string &folder, int threads) {
   dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL);
   shareOpenMPThreads();
   PrivateFile copy(code);
-  executable = std::make_unique<Executable>(
+  auto executable = std::make_shared<Executable>(
       copy.getPath().empty() ? library : copy.getPath(), std::move(signature),
-      weights.data(), threads ? threads : countProcessors());
+      std::move(weights), threads ? threads : countProcessors());
+  return {std::move(text), std::make_unique<Session>(executable, state)};
 }
 
-Bundle::Bundle(const std::string &folder, int threads) {
+Bundle Bundle::load(const std::string &folder, int threads) {
   constexpr int kMaxThreads = 1024;
   if (threads < 0 || threads > kMaxThreads)
     throw Error(LINSTOCK_VALUE_ERROR, "there can be at most 1024 threads");
   try {
-    load(folder, threads);
+    return readBundle(folder, threads);
   } catch (const std::bad_alloc &) {
     throw;
   } catch (const std::exception &error) {
-    throw Error(LINSTOCK_VALUE_ERROR,
+    const auto *own = dynamic_cast<const Error *>(&error);
+    throw Error(own && own->status == LINSTOCK_MEMORY_ERROR
+                    ? LINSTOCK_MEMORY_ERROR
+                    : LINSTOCK_VALUE_ERROR,
                 "cannot load the bundle '" + folder + "': " + error.what());
   }
-}
-
-//===----------------------------------------------------------------------===//
-// Running
-//===----------------------------------------------------------------------===//
-
-bool Bundle::takesSeed() const {
-  const std::vector<TensorSpec> &all = getSignature().arguments;
-  return !all.empty() && all.back().isSeed;
-}
-
-std::span<const TensorSpec> Bundle::getInputs() const {
-  std::span all(getSignature().arguments);
-  return all.first(all.size() - state.size() - takesSeed());
-}
-
-/// The code was compiled for separate tensors.
-void Bundle::refuseOverlap(std::span<const Argument> inputs) const {
-  std::span<const TensorSpec> specs = getInputs();
-  auto extent = [&](size_t i) {
-    auto begin = reinterpret_cast<uintptr_t>(inputs[i].data);
-    return std::pair(begin, begin + countBytes(specs[i], inputs[i].shape));
-  };
-  for (size_t i = 0; i < specs.size(); ++i)
-    for (size_t j = 0; specs[i].isWritten && j < specs.size(); ++j)
-      if (i != j && std::max(extent(i).first, extent(j).first) <
-                        std::min(extent(i).second, extent(j).second))
-        throw Error(LINSTOCK_VALUE_ERROR,
-                    "argument '" + specs[i].name +
-                        "' is written, and shares memory with '" +
-                        specs[j].name + "': pass a copy of one of them");
-}
-
-std::vector<Result> Bundle::run(std::vector<Argument> arguments,
-                                std::vector<Timing> *profile) {
-  const std::vector<TensorSpec> &specs = getSignature().arguments;
-  size_t count = getInputs().size();
-  if (arguments.size() < count || arguments.size() > count + takesSeed())
-    throw Error(LINSTOCK_TYPE_ERROR, "expected " + std::to_string(count) +
-                                         " inputs, got " +
-                                         std::to_string(arguments.size()));
-  refuseOverlap(arguments);
-  uint64_t seed = 0;
-  if (arguments.size() < count + takesSeed()) {
-    std::random_device entropy;
-    seed = std::uniform_int_distribution<uint64_t>()(entropy);
-    arguments.push_back({&seed, specs.back().dtype, {}});
-  }
-
-  std::unique_lock lock(stateMutex, std::defer_lock);
-  if (!state.empty())
-    lock.lock();
-  std::vector<std::vector<char>> copy = profile ? state : decltype(state)();
-  for (std::vector<char> &buffer : profile ? copy : state) {
-    arguments.insert(arguments.begin() + static_cast<ptrdiff_t>(count),
-                     {buffer.data(), specs[count].dtype, specs[count].shape});
-    ++count;
-  }
-  return executable->run(arguments, profile);
 }
 
 } // namespace linstock::runtime

@@ -4,6 +4,7 @@ enable_language(CXX)
 find_package(Threads REQUIRED)
 
 add_library(LinstockRuntime STATIC
+  Arguments.cpp
   Bundle.cpp
   CApi.cpp
   Call.cpp
@@ -16,6 +17,9 @@ add_library(LinstockRuntime STATIC
   Memory.cpp
   Processor.cpp
   Quota.cpp
+  Session.cpp
+  Signature.cpp
+  State.cpp
   Team.cpp
   Workers.cpp
 )

@@ -53,8 +53,8 @@ void *Call::reserve(Block &block, int64_t bytes) {
 }
 
 void *Call::allocateResult(int64_t position, const linstock_slot *sizes) {
-  const TensorSpec &spec = signature.results[position];
-  Result &made = results[position];
+  const TensorSpec &spec = *toMake[position].first;
+  Result &made = *toMake[position].second;
   int64_t bytes = spec.elementBytes;
   bool fits = true;
   for (size_t dim = 0; dim < spec.shape.size(); ++dim) {
@@ -117,8 +117,13 @@ bool Call::launchKernel(const linstock_launch &next,
 
 std::vector<Result> Call::run(linstock_function *function,
                               const linstock_slot *slots,
+                              std::span<const TensorSpec> resultSpecs,
                               std::vector<Timing> *timings) {
-  results = std::vector<Result>(signature.results.size());
+  results = std::vector<Result>(resultSpecs.size());
+  toMake.clear();
+  for (size_t i = 0; i < results.size(); ++i)
+    if (!resultSpecs[i].input)
+      toMake.emplace_back(&resultSpecs[i], &results[i]);
   profile = timings;
   status = LINSTOCK_OK;
   site = nullptr;

@@ -17,6 +17,7 @@ struct Error : std::runtime_error {
   linstock_status status;
 };
 
+/// One that is an input has its shape, and no memory.
 struct Result {
   Block memory;
   std::vector<int64_t> shape;
@@ -41,6 +42,7 @@ public:
   /// Throws an `Error` if the function fails.
   std::vector<Result> run(linstock_function *function,
                           const linstock_slot *slots,
+                          std::span<const TensorSpec> resultSpecs = {},
                           std::vector<Timing> *timings = nullptr);
 
   int64_t arenaBytes() const;
@@ -60,6 +62,8 @@ private:
   /// Of the kernel that is running.
   std::vector<linstock_slot> arguments;
   std::vector<Result> results;
+  /// Those that the code makes, by its numbers for them.
+  std::vector<std::pair<const TensorSpec *, Result *>> toMake;
   std::vector<Timing> *profile = nullptr;
   int64_t lastSite = -1;
   Clock::time_point nextPoll;

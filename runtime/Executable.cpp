@@ -2,7 +2,6 @@
 
 #include "runtime/Quota.h"
 
-#include <algorithm>
 #include <dlfcn.h>
 
 namespace linstock::runtime {
@@ -33,19 +32,20 @@ private:
 void Executable::Close::operator()(void *library) const { dlclose(library); }
 
 Executable::Executable(const std::string &path, Signature signature,
-                       const void *packed, int threads)
+                       Block packed, int threads)
     : signature(std::move(signature)), threads(limitThreads(threads)),
       library(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)),
-      entry(find(LINSTOCK_RUN)), weights(packed) {}
+      functions{find(LINSTOCK_RUN)}, weights(std::move(packed)) {
+  while (functions.size() < this->signature.entries.size())
+    functions.push_back(find(getEntrySymbol(functions.size()).c_str()));
+}
 
 Executable::Executable(const std::string &path, Signature signature,
                        std::span<const void *const> constants, int threads)
-    : Executable(path, std::move(signature), static_cast<const void *>(nullptr),
-                 threads) {
-  weights = ownWeights.reserve(this->signature.weightBytes);
-  if (!weights)
+    : Executable(path, std::move(signature), Block(), threads) {
+  if (!weights.reserve(this->signature.weightBytes))
     throw Error(LINSTOCK_MEMORY_ERROR, "not enough memory for the weights");
-  std::vector<linstock_slot> slots{{.pointer = ownWeights.data()}};
+  std::vector<linstock_slot> slots{{.pointer = weights.data()}};
   for (const void *constant : constants)
     slots.push_back({.pointer = const_cast<void *>(constant)});
   Call(this->signature, this->threads)
@@ -67,66 +67,10 @@ linstock_function *Executable::find(const char *name) const {
   return reinterpret_cast<linstock_function *>(symbol);
 }
 
-static std::string describe(std::span<const int64_t> shape) {
-  std::string text;
-  for (int64_t size : shape)
-    text += (text.empty() ? "" : ", ") +
-            (size == TensorSpec::kDynamic ? "?" : std::to_string(size));
-  return "[" + text + "]";
-}
-
-void checkType(const TensorSpec &spec, const Argument &argument) {
-  if (argument.dtype != spec.dtype)
-    throw Error(LINSTOCK_TYPE_ERROR,
-                "argument '" + spec.name + "': expected dtype " + spec.dtype +
-                    ", got " + std::string(argument.dtype));
-  if (!std::ranges::equal(spec.shape, argument.shape, [](auto want, auto got) {
-        return want == got || want == TensorSpec::kDynamic;
-      }))
-    throw Error(LINSTOCK_VALUE_ERROR,
-                "argument '" + spec.name + "': expected shape " +
-                    describe(spec.shape) + ", got " + describe(argument.shape));
-}
-
-void Executable::check(std::span<const Argument> arguments) const {
-  if (arguments.size() != signature.arguments.size())
-    throw Error(LINSTOCK_TYPE_ERROR,
-                "expected " + std::to_string(signature.arguments.size()) +
-                    " tensors, got " + std::to_string(arguments.size()));
-  const TensorSpec *spec = signature.arguments.data();
-  for (const Argument &argument : arguments) {
-    checkType(*spec, argument);
-    if (!argument.data && std::ranges::count(argument.shape, 0) == 0)
-      throw Error(LINSTOCK_TYPE_ERROR,
-                  "argument '" + spec->name + "': the tensor has no memory");
-    ++spec;
-  }
-}
-
-std::vector<Result> Executable::run(std::span<const Argument> arguments,
+std::vector<Result> Executable::run(size_t entry, const linstock_slot *slots,
                                     std::vector<Timing> *profile) {
-  check(arguments);
-  std::vector<linstock_slot> slots;
-  slots.reserve(2 * arguments.size() + 1);
-  slots.push_back({.pointer = const_cast<void *>(weights)});
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    slots.push_back({.pointer = arguments[i].data});
-    for (size_t dim = 0; dim < arguments[i].shape.size(); ++dim)
-      if (signature.arguments[i].shape[dim] == TensorSpec::kDynamic)
-        slots.push_back({.integer = arguments[i].shape[dim]});
-  }
-
-  try {
-    return Lease(*this)->run(entry, slots.data(), profile);
-  } catch (const Error &error) {
-    if (error.status != LINSTOCK_VALUE_ERROR)
-      throw;
-    std::string text = error.what();
-    for (size_t i = 0; i < arguments.size(); ++i)
-      text += (i ? ", " : "; got ") + signature.arguments[i].name + ": " +
-              describe(arguments[i].shape);
-    throw Error(error.status, text);
-  }
+  return Lease(*this)->run(functions[entry], slots,
+                           signature.entries[entry].results, profile);
 }
 
 int64_t Executable::arenaBytes() { return Lease(*this)->arenaBytes(); }

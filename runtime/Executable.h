@@ -4,44 +4,29 @@
 #include "runtime/Call.h"
 
 #include <span>
-#include <string_view>
 
 namespace linstock::runtime {
 
-/// A dense, row-major tensor that belongs to the caller.
-struct Argument {
-  void *data;
-  std::string_view dtype;
-  std::span<const int64_t> shape;
-};
-
-/// Throws `Error` unless the dtype and the shape are those of `spec`.
-void checkType(const TensorSpec &spec, const Argument &argument);
-
-/// A compiled library with its weights. Several threads may run it at once.
-/// Its methods throw `Error`.
+/// A compiled library with its weights: all that sessions share. Several
+/// threads may run it at once. Its methods throw `Error`.
 class Executable {
 public:
   /// Keeps no reference to the file at `path`, nor to the `constants`.
   Executable(const std::string &path, Signature signature,
              std::span<const void *const> constants, int threads);
-  /// Takes weights that are packed already, and that must outlive it.
-  Executable(const std::string &path, Signature signature, const void *packed,
+  /// Takes weights that are packed already.
+  Executable(const std::string &path, Signature signature, Block packed,
              int threads);
   ~Executable();
 
-  /// An argument that is written must overlap no other.
-  std::vector<Result> run(std::span<const Argument> arguments,
-                          std::vector<Timing> *profile = nullptr);
+  /// `slots` are as runtime/abi.h gives them, and are not checked.
+  std::vector<Result> run(size_t entry, const linstock_slot *slots,
+                          std::vector<Timing> *profile);
 
-  /// What `run` does first. Code that runs elsewhere needs this, and the
-  /// weights.
-  void check(std::span<const Argument> arguments) const;
-  const void *getWeights() const { return weights; }
-
+  void *getWeights() const { return weights.data(); }
   const Signature &getSignature() const { return signature; }
   /// For a library whose slots the signature does not describe.
-  linstock_function *getEntry() const { return entry; }
+  linstock_function *getEntry() const { return functions.front(); }
   /// The working memory that is kept between calls.
   int64_t arenaBytes();
 
@@ -56,9 +41,8 @@ private:
   Signature signature;
   int threads;
   std::unique_ptr<void, Close> library;
-  linstock_function *entry;
-  Block ownWeights;
-  const void *weights;
+  std::vector<linstock_function *> functions;
+  Block weights;
   /// Calls that have ended, kept for their arenas. Taken and put back without a
   /// lock, which a fork could leave held.
   std::array<std::atomic<Call *>, 16> idle = {};

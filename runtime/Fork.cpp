@@ -1,8 +1,8 @@
 #include "runtime/Fork.h"
 
+#include <atomic>
 #include <fstream>
 #include <pthread.h>
-#include <set>
 #include <sstream>
 
 namespace linstock::runtime {
@@ -22,51 +22,57 @@ bool mayBeForkedChild() {
   return !(fields >> flags) || (flags & kForkedWithoutExec);
 }
 
-namespace {
+// The threads that delay forks, and the forks that have begun; and this
+// thread's own part in each.
+static std::atomic<int> delayingThreads, forks;
+static thread_local int ownDelays, ownForks;
 
-struct Registry {
-  /// A thread that forks holds this until it has.
-  std::mutex gate;
-  std::set<std::mutex *> mutexes;
-};
+[[maybe_unused]] static const int kWatchesForForks =
+    pthread_atfork(beginFork, endForkInParent, endForkInChild);
 
-/// Never destroyed, as a model may outlive other static objects.
-Registry &registry() {
-  static Registry *instance = [] {
-    auto lockAll = [] {
-      instance->gate.lock();
-      for (std::mutex *mutex : instance->mutexes)
-        mutex->lock();
-    };
-    auto unlockAll = [] {
-      for (std::mutex *mutex : instance->mutexes)
-        mutex->unlock();
-      instance->gate.unlock();
-    };
-    instance = new Registry;
-    pthread_atfork(lockAll, unlockAll, unlockAll);
-    return instance;
-  }();
-  return *instance;
+static void stopDelaying() {
+  --delayingThreads;
+  if (forks)
+    delayingThreads.notify_all();
 }
 
-} // namespace
-
-ForkSafeMutex::ForkSafeMutex() {
-  std::scoped_lock lock(registry().gate);
-  registry().mutexes.insert(&mutex);
+ForkDelay::ForkDelay() {
+  if (ownDelays++)
+    return;
+  // Forks go first, or a thread that calls again at once could starve them.
+  while (true) {
+    ++delayingThreads;
+    int begun = forks;
+    if (begun == ownForks)
+      return;
+    stopDelaying();
+    forks.wait(begun);
+  }
 }
 
-ForkSafeMutex::~ForkSafeMutex() {
-  std::scoped_lock lock(registry().gate);
-  registry().mutexes.erase(&mutex);
+ForkDelay::~ForkDelay() {
+  if (!--ownDelays)
+    stopDelaying();
 }
 
-void ForkSafeMutex::lock() {
-  // Otherwise a thread that locks again at once could keep a fork waiting.
-  registry().gate.lock();
-  registry().gate.unlock();
-  mutex.lock();
+void beginFork() {
+  ++forks;
+  if (!ownForks++ && ownDelays)
+    stopDelaying();
+  while (int count = delayingThreads)
+    delayingThreads.wait(count);
+}
+
+void endForkInParent() {
+  if (!--ownForks && ownDelays)
+    ++delayingThreads;
+  --forks;
+  forks.notify_all();
+}
+
+void endForkInChild() {
+  forks = --ownForks;
+  delayingThreads = !ownForks && ownDelays;
 }
 
 } // namespace linstock::runtime

@@ -1,29 +1,27 @@
 #ifndef LINSTOCK_RUNTIME_FORK_H
 #define LINSTOCK_RUNTIME_FORK_H
 
-#include <mutex>
-
 namespace linstock::runtime {
 
 /// Whether this process came from `fork` and has not called `exec` since, even
 /// if that was before this library was loaded. True if Linux does not say.
 bool mayBeForkedChild();
 
-/// A mutex that `fork` waits for. The child finds it free, and finds what it
-/// guards whole.
-class ForkSafeMutex {
+/// While one of these exists, a `fork` on another thread waits.
+class ForkDelay {
 public:
-  ForkSafeMutex();
-  ForkSafeMutex(const ForkSafeMutex &) = delete;
-  ForkSafeMutex &operator=(const ForkSafeMutex &) = delete;
-  ~ForkSafeMutex();
-
-  void lock();
-  void unlock() { mutex.unlock(); }
-
-private:
-  std::mutex mutex;
+  ForkDelay();
+  ForkDelay(const ForkDelay &) = delete;
+  ForkDelay &operator=(const ForkDelay &) = delete;
+  ~ForkDelay();
 };
+
+/// `fork` calls these itself: the first to wait, and to keep new delays from
+/// starting. They nest, so a program may also call them further out, where it
+/// holds no lock that a delaying thread could need.
+void beginFork();
+void endForkInParent();
+void endForkInChild();
 
 } // namespace linstock::runtime
 

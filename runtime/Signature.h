@@ -1,7 +1,11 @@
 #ifndef LINSTOCK_RUNTIME_SIGNATURE_H
 #define LINSTOCK_RUNTIME_SIGNATURE_H
 
+#include "runtime/abi.h"
+
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,7 +23,35 @@ struct TensorSpec {
   bool isWritten = false;
   /// Whether this argument decides the random numbers that a call draws.
   bool isSeed = false;
+  /// Whether this argument is one of the model's own tensors.
+  bool isBuffer = false;
+  /// Which piece of a session's state this argument is, if callers don't pass
+  /// it.
+  std::optional<size_t> state = std::nullopt;
+  /// Which input this result is, if the model returns one that it wrote. The
+  /// code does not make such a result, nor count it when it numbers the others.
+  std::optional<size_t> input = std::nullopt;
+
+  int64_t countBytes(std::span<const int64_t> sizes) const;
 };
+
+/// A function that can be called.
+struct Entry {
+  std::string name;
+  /// The inputs, then any buffers, and then the seed if there is one.
+  std::vector<TensorSpec> arguments, results;
+
+  bool takesSeed() const {
+    return !arguments.empty() && arguments.back().isSeed;
+  }
+  /// Leaves out the state and the seed.
+  std::span<const TensorSpec> getInputs() const;
+};
+
+/// The name in the library of the entry at `position`.
+inline std::string getEntrySymbol(size_t position) {
+  return LINSTOCK_RUN + (position ? std::to_string(position) : "");
+}
 
 /// A launch in the program's text.
 struct Site {
@@ -32,11 +64,16 @@ struct Site {
 
 /// What the runtime has to know of a compiled library.
 struct Signature {
-  std::vector<TensorSpec> arguments, results;
+  std::vector<Entry> entries;
+  std::vector<TensorSpec> state;
   int64_t weightBytes = 0;
   std::vector<Site> sites;
   /// False if no launch can have work enough for two threads.
   bool isParallel = true;
+
+  /// Makes state of the entries' buffers. Those of one name are one piece.
+  /// Throws `std::invalid_argument` if they can't be.
+  void keepBuffersAsState();
 };
 
 /// Whether a launch is large enough to be worth sharing among threads.

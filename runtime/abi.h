@@ -10,6 +10,8 @@
  *                     then the data of each of the program's constants.
  *   linstock_run      One inference. Slots: the weights block, then for each
  *                     argument its data, followed by its dynamic sizes.
+ *
+ * That runs the first entry. Any others are linstock_run1, linstock_run2, ...
  */
 
 #ifndef LINSTOCK_RUNTIME_ABI_H

@@ -1,5 +1,5 @@
 /* Runs a model that Linstock has saved. Every function may be called from
- * several threads at once, on the same model.
+ * several threads at once, on the same model or session.
  *
  * A function that returns an int gives 0 if it succeeds. Otherwise it has made
  * nothing, and linstock_error_text() says why.
@@ -17,16 +17,28 @@
 extern "C" {
 #endif
 
+/* Code and weights. A model also has state, as a session does. */
 typedef struct linstock_model linstock_model;
+/* A model's code and weights, with state of its own. */
+typedef struct linstock_session linstock_session;
 
 /* A dense, row-major tensor. A bool takes a byte. */
 typedef struct linstock_tensor {
-  const char *name;  /* Ignored in an input that is passed. */
+  const char *name;  /* Ignored in the inputs of a call. */
   const char *dtype; /* PyTorch's name for it, such as "float32". */
   size_t rank;
   const int64_t *shape;
   void *data;
 } linstock_tensor;
+
+/* A function of a model. A size of -1 is dynamic, and the data is null. */
+typedef struct linstock_entry {
+  const char *name;
+  const linstock_tensor *inputs;
+  size_t input_count;
+  const linstock_tensor *outputs;
+  size_t output_count;
+} linstock_entry;
 
 /* Loads the bundle in `folder`, which holds code and must be trusted. With 0
  * `threads`, it uses every CPU that the process may. */
@@ -34,19 +46,50 @@ int linstock_model_load(const char *folder, int threads,
                         linstock_model **model);
 void linstock_model_free(linstock_model *model);
 
-/* These describe what a call takes and gives, for as long as the model lives.
- * A size of -1 is dynamic, and the data is null. */
+/* These describe a model, for as long as it lives. */
+const linstock_entry *linstock_model_entries(const linstock_model *model,
+                                             size_t *count);
+const linstock_tensor *linstock_model_state(const linstock_model *model,
+                                            size_t *count);
+/* Those of its one entry. A model with several entries gives none here. */
 const linstock_tensor *linstock_model_inputs(const linstock_model *model,
                                              size_t *count);
 const linstock_tensor *linstock_model_outputs(const linstock_model *model,
                                               size_t *count);
 
-/* One inference. It writes to the inputs that the model wrote to in PyTorch.
- * A model that draws random numbers accepts one more input, a 0-d int64 seed.
- * Release the outputs with linstock_outputs_free(), before the model. */
+/* One inference, of a model with one entry. It writes to the inputs that the
+ * model wrote to in PyTorch. A model that draws random numbers accepts one more
+ * input, a 0-d int64 seed. Each output has memory of its own. */
 int linstock_model_run(linstock_model *model, const linstock_tensor *inputs,
                        size_t count, const linstock_tensor **outputs);
+
+/* The output of that name, or null if there is none. */
+const linstock_tensor *linstock_outputs_find(const linstock_tensor *outputs,
+                                             const char *name);
+/* Release outputs before their model. */
 void linstock_outputs_free(const linstock_tensor *outputs);
+
+/* A session starts with the state that was saved, and a reset brings that back.
+ * A fork starts with a copy of the session's. Free them before their model. */
+int linstock_session_create(linstock_model *model, linstock_session **session);
+int linstock_session_fork(linstock_session *session, linstock_session **fork);
+int linstock_session_reset(linstock_session *session);
+void linstock_session_free(linstock_session *session);
+
+/* As linstock_model_run(), for the named entry; null names a model's only one.
+ * But where the model returns an input that it wrote, that is not copied: the
+ * output's data is the input's. Calls that use a session's state take turns,
+ * and different sessions run side by side. */
+int linstock_session_run(linstock_session *session, const char *entry,
+                         const linstock_tensor *inputs, size_t count,
+                         const linstock_tensor **outputs);
+
+/* These copy the piece of state that `tensor` names to its data, and from it.
+ * Its dtype and shape must be those of linstock_model_state(). */
+int linstock_session_get_state(linstock_session *session,
+                               const linstock_tensor *tensor);
+int linstock_session_set_state(linstock_session *session,
+                               const linstock_tensor *tensor);
 
 /* Why the last function that failed on this thread did. */
 const char *linstock_error_text(void);

@@ -7,7 +7,6 @@ linstock_sources(
   Attention/Stage.cpp
   Emit/ArenaPlan.cpp
   Emit/ExprEmitter.cpp
-  Emit/Fingerprint.cpp
   Emit/Float8.cpp
   Emit/FunctionEmitter.cpp
   Emit/KernelEmitter.cpp
@@ -15,6 +14,7 @@ linstock_sources(
   Emit/ProgramEmitter.cpp
   Emit/Staging.cpp
   Emit/TileEmitter.cpp
+  Entries.cpp
   LinalgToTiles.cpp
   Lower/Chunk.cpp
   Lower/Dots.cpp
@@ -29,6 +29,7 @@ linstock_sources(
   Nest/ElideCopies.cpp
   Nest/Epilogue.cpp
   Nest/Expr.cpp
+  Nest/Fingerprint.cpp
   Nest/FormKernels.cpp
   Nest/Fuse.cpp
   Nest/MergeLaunches.cpp
@@ -42,6 +43,7 @@ linstock_sources(
   Nest/Reader.cpp
   Nest/Rematerialize.cpp
   Nest/Schedule.cpp
+  Nest/ShareConstants.cpp
   Nest/SplitReductions.cpp
   Nest/Trace.cpp
   Nest/TraceControlFlow.cpp

@@ -1,4 +1,5 @@
 #include "Codegen/Emit/ProgramEmitter.h"
+#include "Codegen/Entries.h"
 #include "Codegen/Nest/Pipeline.h"
 #include "Codegen/Nest/Printer.h"
 #include "Codegen/Passes.h"
@@ -10,33 +11,6 @@ namespace mlir::linstock::codegen {
 #define GEN_PASS_DEF_LINALGTOTILES
 #define GEN_PASS_DEF_PRINTNESTS
 #include "Codegen/Passes.h.inc"
-
-FailureOr<func::FuncOp> findEntry(ModuleOp module) {
-  auto entries = llvm::filter_to_vector(module.getOps<func::FuncOp>(),
-                                        [](auto f) { return f.isPublic(); });
-  if (entries.size() != 1)
-    return emitError(module.getLoc(), "expected one public function, found ")
-           << entries.size();
-  func::FuncOp entry = entries.front();
-  if (!entry.getBody().hasOneBlock())
-    return emitError(entry.getLoc(), "the entry function must have one block");
-  for (Type type : llvm::concat<const Type>(entry.getArgumentTypes(),
-                                            entry.getResultTypes()))
-    if (auto tensor = dyn_cast<RankedTensorType>(type);
-        !tensor || !tensor.getElementType().isSignlessIntOrIndexOrFloat())
-      return emitError(entry.getLoc(), "the entry function must take and "
-                                       "return ranked tensors of numbers, not ")
-             << type;
-  for (auto [position, type] : llvm::enumerate(entry.getResultTypes())) {
-    auto updated =
-        entry.getResultAttrOfType<IntegerAttr>(position, "linstock.updates");
-    if (updated && (updated.getValue().uge(entry.getNumArguments()) ||
-                    entry.getArgumentTypes()[updated.getInt()] != type))
-      return emitError(entry.getLoc(), "result ")
-             << position << " updates no argument of its type";
-  }
-  return entry;
-}
 
 /// Runs the stages up to `last`, and returns the target that they were for.
 static std::optional<Target> buildProgram(ModuleOp module,
@@ -56,9 +30,9 @@ static std::optional<Target> buildProgram(ModuleOp module,
     return std::nullopt;
   }
   std::optional<Target> target = findTarget(module, options.targetName);
-  FailureOr<func::FuncOp> entry = findEntry(module);
-  if (!target || failed(entry) ||
-      failed(runStages(*entry, {*target, options.winograd, format}, program,
+  SmallVector<func::FuncOp> entries = findEntries(module);
+  if (!target || entries.empty() ||
+      failed(runStages(entries, {*target, options.winograd, format}, program,
                        last)))
     return std::nullopt;
   return target;

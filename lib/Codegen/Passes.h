@@ -31,9 +31,6 @@ void registerPassesAndPipelines();
 /// For passes: looks a target up, and reports at `op` if there is none.
 std::optional<Target> findTarget(Operation *op, StringRef name);
 
-/// The module's one public function, if code can be generated for its type.
-FailureOr<func::FuncOp> findEntry(ModuleOp module);
-
 /// Calls one of the runtime's services. `member` is its offset in the host's
 /// form of the struct that `call` points to.
 LLVM::CallOp callService(ImplicitLocOpBuilder &builder, Value call,

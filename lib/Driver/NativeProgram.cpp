@@ -1,5 +1,6 @@
 #include "Driver/NativeProgram.h"
 
+#include "Codegen/Entries.h"
 #include "Conversion/Triton/TritonToTiles.h"
 #include "Driver/CodeCache.h"
 #include "Driver/Diagnostics.h"
@@ -46,25 +47,36 @@ static runtime::TensorSpec describe(Type type, DictionaryAttr attributes,
   llvm::replace(spec.shape, ShapedType::kDynamic,
                 runtime::TensorSpec::kDynamic);
   spec.isSeed = text("linstock.role", "") == "seed";
+  spec.isBuffer = text("linstock.role", "") == "buffer";
   return spec;
 }
 
-LogicalResult NativeProgram::readEntry() {
-  FailureOr<func::FuncOp> entry = codegen::findEntry(tiles.get());
-  if (failed(entry))
-    return failure();
-  for (auto [i, type] : llvm::enumerate(entry->getArgumentTypes()))
-    signature.arguments.push_back(
-        describe(type, entry->getArgAttrDict(i), "arg" + Twine(i)));
-  for (auto [i, type] : llvm::enumerate(entry->getResultTypes())) {
+static runtime::Entry describe(func::FuncOp function) {
+  runtime::Entry entry{function.getName().str(), {}, {}};
+  for (auto [i, type] : llvm::enumerate(function.getArgumentTypes()))
+    entry.arguments.push_back(
+        describe(type, function.getArgAttrDict(i), "arg" + Twine(i)));
+  for (auto [i, type] : llvm::enumerate(function.getResultTypes())) {
     if (auto updated =
-            entry->getResultAttrOfType<IntegerAttr>(i, "linstock.updates"))
-      signature.arguments[updated.getInt()].isWritten = true;
-    else
-      signature.results.push_back(
-          describe(type, entry->getResultAttrDict(i), "result" + Twine(i)));
+            function.getResultAttrOfType<IntegerAttr>(i, "linstock.updates")) {
+      entry.arguments[updated.getInt()].isWritten = true;
+      continue;
+    }
+    entry.results.push_back(
+        describe(type, function.getResultAttrDict(i), "result" + Twine(i)));
+    entry.results.back().input = codegen::findReturnedInput(function, i);
   }
-  return success();
+  return entry;
+}
+
+LogicalResult NativeProgram::readEntries() {
+  SmallVector<func::FuncOp> functions = codegen::findEntries(tiles.get());
+  for (func::FuncOp function : functions)
+    signature.entries.push_back(describe(function));
+  if (functions.size() > 1 && target.isHexagon())
+    return emitError(tiles.get().getLoc(),
+                     "Hexagon code has one entry: compile each by itself");
+  return failure(functions.empty());
 }
 
 llvm::Expected<std::vector<ArrayRef<char>>> NativeProgram::getConstants() {
@@ -112,7 +124,7 @@ void NativeProgram::readLaunches() {
     auto atMost = [](Value value) {
       return getConstantIntValue(value).value_or(INT32_MAX);
     };
-    if (launch->getParentOfType<func::FuncOp>().getName() == LINSTOCK_RUN)
+    if (launch->getParentOfType<func::FuncOp>().getName() != LINSTOCK_PREPARE)
       signature.isParallel |= runtime::isWorthSharing(
           atMost(launch.getGrid()), atMost(launch.getFlops()),
           atMost(launch.getBytes()));
@@ -128,7 +140,7 @@ llvm::Expected<NativeProgram> NativeProgram::build(const Module &linalg,
   NativeProgram program(linalg.clone(), targetName, *target);
   MLIRContext *context = linalg.get().getContext();
   if (llvm::Error error =
-          captureErrors(context, [&] { return program.readEntry(); }))
+          captureErrors(context, [&] { return program.readEntries(); }))
     return error;
   if (llvm::Error error = program.tiles.run([&](OpPassManager &passes) {
         passes.addPass(codegen::createLinalgToTiles(options));
@@ -171,11 +183,13 @@ llvm::Expected<NativeProgram> NativeProgram::fromTriton(const Module &ttir,
   return program;
 }
 
-/// A copy in which `entry` does nothing, without the kernels that only it
-/// needs.
-static llvm::Expected<Module> without(const Module &tiles, StringRef entry) {
+/// A copy in which the entry points whose names start with `prefix` do nothing,
+/// without the kernels that only they need.
+static llvm::Expected<Module> without(const Module &tiles, StringRef prefix) {
   Module copy = tiles.clone();
-  if (auto function = copy.get().lookupSymbol<func::FuncOp>(entry)) {
+  for (auto function : copy.get().getOps<func::FuncOp>()) {
+    if (!function.isPublic() || !function.getName().starts_with(prefix))
+      continue;
     function.eraseBody();
     function.setType(FunctionType::get(function.getContext(), {}, {}));
     function.removeArgAttrsAttr();

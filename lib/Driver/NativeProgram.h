@@ -13,7 +13,7 @@ class NativeProgram {
 public:
   using Options = codegen::LinalgToTilesOptions;
 
-  /// `linalg` is Linalg on tensors, with one public function.
+  /// `linalg` is Linalg on tensors, whose public functions are the entries.
   static llvm::Expected<NativeProgram> build(const Module &linalg,
                                              const Options &options);
   /// The text of the loop nests that `build` would make its kernels of.
@@ -46,7 +46,7 @@ private:
       : tiles(std::move(tiles)), targetName(targetName),
         target(std::move(target)) {}
 
-  LogicalResult readEntry();
+  LogicalResult readEntries();
   void readLaunches();
 
   Module tiles;

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import contextlib
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -11,9 +10,9 @@ import torch
 
 from linstock._callable import NativeCallable
 from linstock._convention import Convention, FunctionConvention
-from linstock._forks import StateLock
 from linstock._overlap import refuse_overlap
-from linstock._tensors import as_tensor, write_back
+from linstock._session import draw_seed
+from linstock._tensors import as_tensor, is_dense, write_back
 
 
 class Argument(Protocol):
@@ -28,31 +27,33 @@ class Argument(Protocol):
 
 
 class Caller(NativeCallable):
-    """Takes care of structure, NumPy arrays, state, the seed, and writes to arguments."""
+    """Takes care of structure, NumPy arrays, the seed, and writes to arguments."""
+
+    _finds_overlap = False
+    """Whether `_execute` itself refuses dense tensors that overlap."""
 
     def __init__(
         self,
         arguments: Sequence[Argument],
         convention: Convention | None,
-        state: Sequence[torch.Tensor],
+        returned: Sequence[tuple[int, int]] = (),
     ) -> None:
+        """`arguments` leave out the state. `returned` pairs a result with the input that it is."""
         self._names = [argument.name for argument in arguments]
-        self._is_written = [argument.is_written for argument in arguments]
         self._draws = bool(arguments) and arguments[-1].is_seed
-        self._seed_dtype = getattr(torch, arguments[-1].dtype) if self._draws else None
-        self._state = [buffer.contiguous() for buffer in state]
-        self._state_lock = StateLock()
-        input_count = len(arguments) - len(state) - self._draws
-        self._written = [i for i in range(input_count) if self._is_written[i]]
+        self._seed_dtype = arguments[-1].dtype if self._draws else ""
+        self._written = [i for i, argument in enumerate(arguments) if argument.is_written]
+        self._returned = returned
         # An IR function is pure: it returns the new values of what the model would write.
         self._returns_updates = convention is None
-        self._is_shared = [written and not self._returns_updates for written in self._is_written]
+        self._is_shared = [a.is_written and not self._returns_updates for a in arguments]
         self._convention = convention or FunctionConvention(self._names, self._draws)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = self._convention.flatten(args, kwargs)
         tensors = list(map(as_tensor, values, self._names, self._is_shared))
-        writes = self._written or self._state
+        writes = self._written
+        results: list[Any]
         try:
             results = self._run_with_writes(tensors, values) if writes else self._run(tensors)
         except RuntimeError as error:
@@ -63,12 +64,18 @@ class Caller(NativeCallable):
         if self._convention.resized:
             self._resize(values, results)
         if values and values[0] is not tensors[0] and not any(map(torch.is_tensor, values)):
-            return self._convention.unflatten([result.numpy() for result in results])
+            results = [result.numpy() for result in results]
+        if not self._returns_updates:
+            for result, position in self._returned:
+                results[result] = values[position]
         return self._convention.unflatten(results)
 
     @abc.abstractmethod
     def _execute(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
-        """Returns the outputs, and updates in place the arguments that the program writes."""
+        """Returns the outputs, and updates in place the arguments that the program writes.
+
+        An output that is one of those may be that very tensor.
+        """
 
     def _resize(self, values: Sequence[Any], results: list[torch.Tensor]) -> None:
         """Moves the last results into the arguments that the model resizes, as `out=` does."""
@@ -80,9 +87,9 @@ class Caller(NativeCallable):
                 values[position].resize_(result.shape).copy_(result)
 
     def _seeded(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
-        """Adds the seed if it is missing. It comes from PyTorch's default generator."""
+        """Adds the seed if it is missing."""
         if self._draws and len(tensors) < len(self._names):
-            return [*tensors, torch.empty((), dtype=self._seed_dtype, device="cpu").random_()]
+            return [*tensors, draw_seed(self._seed_dtype)]
         return tensors
 
     def _run(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
@@ -91,14 +98,16 @@ class Caller(NativeCallable):
     def _run_with_writes(
         self, tensors: list[torch.Tensor], values: Sequence[Any]
     ) -> list[torch.Tensor]:
+        is_checked_later = self._finds_overlap and all(map(is_dense, values))
         for i in self._written:
-            if not self._returns_updates:
+            if not self._returns_updates and not is_checked_later:
                 refuse_overlap(values, i, self._names)
-            is_lazy = tensors[i].is_neg() or tensors[i].is_conj()
-            if self._returns_updates or is_lazy or not tensors[i].is_contiguous():
+            if self._returns_updates or not is_dense(tensors[i]):
                 tensors[i] = tensors[i].clone(memory_format=torch.contiguous_format)
-        with self._state_lock if self._state else contextlib.nullcontext():
-            results = self._run(tensors + self._state)
+        results = self._run(tensors)
+        if self._returns_updates:
+            for result, _ in self._returned:
+                results[result] = results[result].clone()
         for i in self._written:
             if self._returns_updates:
                 results.append(tensors[i])

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import torch
+from numpy.typing import NDArray
 
 from linstock import _native, _runtime
+from linstock._arrays import as_array, as_dense, to_tensor
+from linstock._bundle.manifest import describe_signature
 from linstock._bundle.writer import write_bundle
-from linstock._caller import Caller
 from linstock._convention import Convention, ModelConvention
+from linstock._entry import CompiledEntry, ForeignEntry, HexagonEntry
 from linstock._files import load_exported, suffix_of
-from linstock._hexagon import HVX_THREADS, Device, Runner
-from linstock._importer import Source, import_program
+from linstock._hexagon import HVX_THREADS, Runner
+from linstock._importer import Source, import_entries, import_program
 from linstock._module import Module
 from linstock._options import CodeOptions
-from linstock._profile import PROFILED_CALLS, Profile, measure_limits, summarize
-from linstock._tensors import as_capsule, as_tensor, from_capsule
+from linstock._session import Session
 
 _PHASES = ("torch", "core", "linalg-on-tensors", "nests", "tiles", "llvm", "asm")
 
 
 def compile(
-    source: Source | Module | str | os.PathLike[str],
+    source: Source | Mapping[str, Any] | Module | str | os.PathLike[str],
     args: Sequence[Any] | torch.Tensor = (),
     kwargs: Mapping[str, Any] | None = None,
     *,
@@ -39,6 +40,8 @@ def compile(
     """Compiles a model, a function, an exported program or an IR module to native code.
 
     `args`, `kwargs` and `dynamic_shapes` are `torch.export`'s. Weights are captured now.
+    A dictionary names several entries, which share their weights and state. Each is an exported
+    program, or a tuple `(model, args[, kwargs[, dynamic_shapes]])`.
     `quantize` stores the large ones as "f16", "bf16", "int8" or "int4". With
     `winograd=False`, no output of a 3x3 convolution is affected by values outside its window.
     """
@@ -53,15 +56,23 @@ def compile(
         if dynamic_shapes is not None:
             raise TypeError("the sizes of IR are already settled, so it takes no dynamic_shapes")
         executable = Executable(source, target, threads, options=options)
-        if unknown := [name for name in kwargs or () if name not in executable._names]:
+        names = {name for entry in executable._entries.values() for name in entry._names}
+        if unknown := [name for name in kwargs or () if name not in names]:
             raise TypeError(f"{unknown[0]!r} is not an argument of the entry function")
         return executable
+    if isinstance(source, Mapping) and not callable(source):
+        if isinstance(args, torch.Tensor) or args or kwargs or dynamic_shapes is not None:
+            raise TypeError("each entry has its own args, kwargs and dynamic_shapes")
+        programs = list(import_entries(source).values())
+        conventions = list(map(ModelConvention, programs))
+        first = programs[0]
+        return Executable(first.module, target, threads, conventions, first.buffers, options)
     program = import_program(source, args, kwargs, dynamic_shapes)
     convention = ModelConvention(program)
     return Executable(program.module, target, threads, convention, program.buffers, options)
 
 
-class Executable(Caller):
+class Executable(Session):
     """Native code, called like the model that it came from. Made by `linstock.compile`."""
 
     __module__ = "linstock"
@@ -71,26 +82,42 @@ class Executable(Caller):
         module: Module,
         target: str,
         threads: int,
-        convention: Convention | None = None,
-        state: Sequence[torch.Tensor] = (),
+        convention: Convention | Sequence[Convention] | None = None,
+        state: Mapping[str, torch.Tensor] | None = None,
         options: CodeOptions | None = None,
     ) -> None:
+        """Takes a convention for each entry. With no `state`, callers pass the buffers."""
         self._target, self._threads, self._options = target, threads, options or CodeOptions()
         # Keeping the module itself would keep the model's weights alive beside our own.
         self._text = module._native.outline()
         program = self._build(module)
-        self._signature = program.signature
-        self._runs_here = program.runs_on_host
         self._library = None if program.is_hexagon else program.library()
         # For another machine, this code only packs the weights.
-        self._code = program.load(self._library if self._runs_here else None, threads)
-        self._hexagon = Runner(program, threads, self._code) if program.is_hexagon else None
+        code = self._library if program.runs_on_host else None
+        self._code = program.load(code, threads, bool(state))
+        self._hexagon = (
+            Runner(program, threads, self._code.weights()) if program.is_hexagon else None
+        )
         self._architecture = program.architecture
         self._features = program.select_features(_runtime.optional_features(self._architecture))
-        super().__init__(self._signature.arguments, convention, state)
+
+        signature = self._code.signature
+        initial = [as_array((state or {})[s.name].cpu(), s.name, "state") for s in signature.state]
+        native = _runtime.Session(self._code, list(map(as_dense, initial)))
+        conventions = (
+            convention
+            if isinstance(convention, Sequence)
+            else [convention] * len(signature.entries)
+        )
+        entries = [
+            self._make_entry(program.runs_on_host, native, signature, index, threads, own)
+            for index, own in enumerate(conventions)
+        ]
+        self._conventions = [entry._convention for entry in entries]
+        super().__init__(native, signature, entries)
 
     def __repr__(self) -> str:
-        return f"<linstock.Executable({', '.join(self._names)}) for {self._target}>"
+        return f"<linstock.Executable({self._describe_entries()}) for {self._target}>"
 
     def ir(self, phase: str) -> str:
         """The program's text at torch, core, linalg-on-tensors, nests, tiles, llvm or asm.
@@ -110,25 +137,6 @@ class Executable(Caller):
             return self._build(module).assembly()
         return str(module._lowered(phase))
 
-    def profile(self, *args: Any, **kwargs: Any) -> Profile:
-        """Times each kernel over several calls. The arguments and the state are not changed."""
-        values = self._convention.flatten(args, kwargs)
-        tensors = list(map(as_tensor, values, self._names, self._is_shared)) + self._state
-        tensors = [
-            tensor.clone() if is_written else tensor
-            for tensor, is_written in zip(self._seeded(tensors), self._is_written, strict=True)
-        ]
-        if self._hexagon:
-            if not isinstance(self._hexagon.machine, Device):
-                raise RuntimeError("an emulator has no timing: name a device in ANDROID_SERIAL")
-            launches = [self._hexagon.call(tensors).launches for _ in range(PROFILED_CALLS)]
-            kernels = summarize(launches, self._signature.sites, (math.inf, math.inf))
-            return Profile(kernels, self._signature.weight_bytes, 0)
-        code, capsules = self._loaded(), list(map(as_capsule, tensors))
-        calls = [code.profile(capsules) for _ in range(PROFILED_CALLS)]
-        kernels = summarize(calls, self._signature.sites, measure_limits(self._threads))
-        return Profile(kernels, self._signature.weight_bytes, code.arena_bytes)
-
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes a bundle, which `linstock.load` and the C API run with no PyTorch or LLVM.
 
@@ -136,31 +144,31 @@ class Executable(Caller):
         """
         if self._library is None:
             raise ValueError(f"a bundle is for a CPU, and this is compiled for {self._target}")
-        signature = self._signature
-        inputs = len(signature.arguments) - len(self._state) - self._draws
-        roles = ["input"] * inputs + ["buffer"] * len(self._state) + ["seed"] * self._draws
+        snapshot = self._native.fork()
+        are_zero = [snapshot.is_zero(piece) for piece in range(len(self._state_specs))]
+        nestings = [convention.describe() for convention in self._conventions]
         fields = {
             "target": {
                 "name": self._target,
                 "architecture": self._architecture,
                 "features": self._features,
             },
-            "weight_bytes": signature.weight_bytes,
-            "signature": {
-                "arguments": list(map(_describe, signature.arguments, roles)),
-                "results": [_describe(spec, "output") for spec in signature.results],
-                "is_parallel": signature.is_parallel,
-                "sites": list(map(_describe_site, signature.sites)),
-            },
-            "python": self._convention.describe(),
+            **describe_signature(self._signature, nestings, are_zero),
         }
-        with self._state_lock:
-            state = [x.reshape(-1).view(torch.uint8).numpy().tobytes() for x in self._state]
-        tensors = {
-            "weights": self._code.weights(),
-            **{f"state.{i}": x for i, x in enumerate(state)},
+        tensors = {"weights": self._code.weights()} | {
+            f"state.{piece}": snapshot.read(piece)[0].tobytes()
+            for piece, is_zero in enumerate(are_zero)
+            if not is_zero
         }
         write_bundle(Path(folder), fields, self._library, tensors)
+
+    def _wrap_state(self, array: NDArray[Any], dtype: str) -> Any:
+        return to_tensor(array, dtype)
+
+    def _make_entry(self, runs_here: bool, *parts: Any) -> CompiledEntry:
+        if self._hexagon:
+            return HexagonEntry(self._hexagon, *parts)
+        return CompiledEntry(*parts) if runs_here else ForeignEntry(self._target, *parts)
 
     def _build(self, module: Module) -> _native.Program:
         return _native.Program.build(*self._recipe(module))
@@ -168,24 +176,3 @@ class Executable(Caller):
     def _recipe(self, module: Module) -> tuple[_native.Module, str, bool, str]:
         linalg = module._lowered("linalg-on-tensors")._native
         return linalg, self._target, self._options.winograd, self._options.quantize or ""
-
-    def _loaded(self) -> _native.Executable:
-        if not self._runs_here:
-            raise RuntimeError(f"this machine can't run code that is compiled for {self._target}")
-        return self._code
-
-    def _execute(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
-        if self._hexagon:
-            return self._hexagon.call(tensors).results
-        return list(map(from_capsule, self._loaded().run(list(map(as_capsule, tensors)))))
-
-
-def _describe_site(site: _native.Site) -> dict[str, Any]:
-    """A bundle travels, so it names files without this machine's folders."""
-    described = {"kernel": site.kernel, "lines": [PurePath(line).name for line in site.lines]}
-    return described | ({"note": site.note} if site.note else {})
-
-
-def _describe(spec: _native.TensorSpec, role: str) -> dict[str, Any]:
-    keys = ("name", "dtype", "element_bytes", "shape", "is_written")
-    return {"role": role, **{key: getattr(spec, key) for key in keys}}

@@ -20,23 +20,6 @@ def hold_across_forks(lock: Any) -> None:
     _locks[id(lock)] = lock
 
 
-class StateLock:
-    """Makes the calls that update one model's state take turns."""
-
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        hold_across_forks(self._lock)
-
-    def __enter__(self) -> None:
-        # Otherwise a thread that calls again at once could keep a fork waiting.
-        with _gate:
-            pass
-        self._lock.acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()
-
-
 def _acquire_all() -> None:
     _gate.acquire()
     # Other threads may make more locks while this one waits.

@@ -1,5 +1,7 @@
 from collections.abc import Mapping, Sequence
 
+from linstock._runtime import Executable, Signature
+
 class Module:
     @staticmethod
     def parse(text: str, resources: Mapping[str, object]) -> Module: ...
@@ -17,32 +19,6 @@ def has_schema(name: str) -> bool: ...
 def check_type(
     name: str, dtype: str, shape: Sequence[int], given_dtype: str, given_shape: Sequence[int]
 ) -> None: ...
-
-class TensorSpec:
-    name: str
-    dtype: str
-    element_bytes: int
-    shape: list[int]
-    is_written: bool
-    is_seed: bool
-
-class Site:
-    note: str
-    kernel: str
-    lines: list[str]
-
-class Signature:
-    arguments: list[TensorSpec]
-    results: list[TensorSpec]
-    weight_bytes: int
-    sites: list[Site]
-    is_parallel: bool
-
-class Timing:
-    site: int
-    flops: int
-    bytes: int
-    seconds: float
 
 class Program:
     signature: Signature
@@ -66,14 +42,7 @@ class Program:
     def emulated(self) -> bytes: ...
     def constants(self) -> list[bytes]: ...
     def select_features(self, names: Sequence[str]) -> list[str]: ...
-    def load(self, library: bytes | None, threads: int) -> Executable: ...
-
-class Executable:
-    arena_bytes: int
-    def weights(self) -> bytes: ...
-    def check(self, capsules: list[object]) -> None: ...
-    def run(self, capsules: list[object]) -> list[object]: ...
-    def profile(self, capsules: list[object]) -> list[Timing]: ...
+    def load(self, library: bytes | None, threads: int, has_state: bool) -> Executable: ...
 
 def device_runtime() -> dict[str, bytes]: ...
 

@@ -11,7 +11,10 @@ _OVERLAP_WORK: Any = 10_000
 
 
 def refuse_overlap(values: Sequence[Any], written: int, names: Sequence[str]) -> None:
-    """The program was compiled for separate elements, and would miss a write through another."""
+    """The program was compiled for separate elements, and would miss a write through another.
+
+    The runtime checks what it is given. This is for values that it will see only copies of.
+    """
     target = _footprint(values[written])
     steps = zip(target.shape, target.strides, strict=True)
     if target.size and any(size > 1 and step == 0 for size, step in steps):
@@ -19,12 +22,16 @@ def refuse_overlap(values: Sequence[Any], written: int, names: Sequence[str]) ->
             f"argument {names[written]!r} is written, and its elements share memory: pass a clone"
         )
     for position, other in enumerate(values):
-        # This is exact, unless the strides are so odd that the work runs out.
-        if position != written and np.may_share_memory(target, _footprint(other), _OVERLAP_WORK):
+        if position != written and share_memory(target, other):
             raise ValueError(
                 f"argument {names[written]!r} is written, and shares memory with "
                 f"{names[position]!r}: pass a clone of one of them"
             )
+
+
+def share_memory(first: Any, second: Any) -> bool:
+    """This is exact, unless the strides are so odd that the work runs out."""
+    return np.may_share_memory(_footprint(first), _footprint(second), _OVERLAP_WORK)
 
 
 def _footprint(value: Any) -> NDArray[Any]:

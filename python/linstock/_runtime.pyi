@@ -1,19 +1,70 @@
 import os
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
 
-_Inputs: TypeAlias = Sequence[tuple[NDArray[Any], str]]
+_Typed: TypeAlias = tuple[NDArray[Any], str]
+_BytesAndShape: TypeAlias = tuple[NDArray[Any], list[int]]
+_T = TypeVar("_T")
 
 def optional_features(architecture: str) -> list[str]: ...
 def count_processors() -> int: ...
 def read_processor_quota(root: str) -> int: ...
 def measure_limits(threads: int) -> tuple[float, float]: ...
 
-class Bundle:
-    manifest: str
+class TensorSpec:
+    name: str
+    dtype: str
+    element_bytes: int
+    shape: list[int]
+    is_written: bool
+    is_seed: bool
+    state: int | None
+    input: int | None
+
+class Site:
+    note: str
+    kernel: str
+    lines: list[str]
+
+class Entry:
+    name: str
+    arguments: list[TensorSpec]
+    results: list[TensorSpec]
+
+class Signature:
+    entries: list[Entry]
+    state: list[TensorSpec]
+    weight_bytes: int
+    sites: list[Site]
+    is_parallel: bool
+
+class Timing:
+    site: int
+    flops: int
+    bytes: int
+    seconds: float
+
+class Executable:
+    signature: Signature
+    def weights(self) -> bytes: ...
+
+class Session:
+    signature: Signature
     arena_bytes: int
-    def __init__(self, folder: str | os.PathLike[str], threads: int) -> None: ...
-    def run(self, inputs: _Inputs) -> list[tuple[NDArray[Any], list[int]]]: ...
-    def profile(self, inputs: _Inputs) -> list[tuple[int, int, int, float]]: ...
+    def __init__(self, executable: Executable, initial: Sequence[_Typed]) -> None: ...
+    def run(self, entry: int, capsules: list[object]) -> list[object]: ...
+    def run_arrays(self, entry: int, inputs: Sequence[_Typed]) -> list[_BytesAndShape | None]: ...
+    def profile(self, entry: int, inputs: Sequence[_Typed]) -> list[Timing]: ...
+    def check(self, entry: int, capsules: list[object]) -> None: ...
+    def start_another(self) -> Session: ...
+    def fork(self) -> Session: ...
+    def reset(self) -> None: ...
+    def read(self, piece: int) -> _BytesAndShape: ...
+    def is_zero(self, piece: int) -> bool: ...
+    def assign(self, values: Sequence[tuple[int, _Typed]]) -> None: ...
+    def copy_from(self, source: Session, parts: Sequence[tuple[int, int | None, int]]) -> None: ...
+    def with_state(self, use: Callable[[list[NDArray[Any]]], _T]) -> _T: ...
+
+def load_bundle(folder: str | os.PathLike[str], threads: int) -> tuple[str, Session]: ...

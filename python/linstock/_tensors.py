@@ -37,6 +37,13 @@ def as_tensor(value: object, name: str, is_written: bool) -> torch.Tensor:
     return torch.from_numpy(array)
 
 
+def is_dense(value: object) -> bool:
+    """Whether it is a tensor that native code can read where it lies."""
+    if not isinstance(value, torch.Tensor):
+        return False
+    return value.is_contiguous() and not value.is_neg() and not value.is_conj()
+
+
 def as_capsule(tensor: torch.Tensor) -> object:
     if tensor.is_neg() or tensor.is_conj():
         tensor = tensor.resolve_neg().resolve_conj()

@@ -55,8 +55,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
           .write(reinterpret_cast<char *>(&length), sizeof length)
       << header << folder.data;
   try {
-    linstock::runtime::Bundle bundle(folder.path, 1);
-    if (bundle.getInputs().size() > bundle.getSignature().arguments.size())
+    auto bundle = linstock::runtime::Bundle::load(folder.path, 1);
+    if (bundle.session->getSignature().entries.empty())
       std::abort();
   } catch (const linstock::runtime::Error &) {
     return 0;

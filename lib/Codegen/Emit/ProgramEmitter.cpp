@@ -1,10 +1,11 @@
 #include "Codegen/Emit/ProgramEmitter.h"
 
 #include "Codegen/Emit/ExprEmitter.h"
-#include "Codegen/Emit/Fingerprint.h"
 #include "Codegen/Emit/KernelEmitter.h"
 #include "Codegen/Emit/MemoryEmitter.h"
+#include "Codegen/Nest/Fingerprint.h"
 #include "Dialect/Tile/TileOps.h"
+#include "runtime/Signature.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -21,7 +22,7 @@ public:
 
   void placeWeights();
   void emitPrepare();
-  void emitRun();
+  void emitEntry(size_t position, ArrayRef<const Section *> sections);
 
 private:
   void bindWeights(FunctionEmitter &entry);
@@ -168,6 +169,7 @@ static void emitControl(FunctionEmitter &entry, const Section &section) {
   Operation *open = builder.getBlock()->getParentOp();
   switch (section.kind) {
   case Section::Kind::Prepare:
+  case Section::Kind::Entry:
   case Section::Kind::Plain:
   case Section::Kind::Fallback:
   case Section::Kind::Resume:
@@ -274,15 +276,20 @@ void ProgramEmitter::emitPrepare() {
   module->setAttr(tile::kConstantsAttr, builder.getArrayAttr(constants));
 }
 
-void ProgramEmitter::emitRun() {
-  FunctionEmitter entry(builder, module.getLoc(), LINSTOCK_RUN);
+void ProgramEmitter::emitEntry(size_t position,
+                               ArrayRef<const Section *> sections) {
+  FunctionEmitter entry(builder, module.getLoc(),
+                        ::linstock::runtime::getEntrySymbol(position));
   bindWeights(entry);
-  for (auto [argument, shape] :
-       llvm::zip_equal(program.arguments, program.argumentShapes)) {
-    entry.pointer(argument);
+  SmallVector<Value> pointers;
+  for (const Indices &shape : program.entries[position].argumentShapes) {
+    pointers.push_back(
+        entry.addArgument(builder.getType<LLVM::LLVMPointerType>()));
     for (const SymInt &size : shape)
       entry.lookup(size);
   }
+  for (const Buffer *argument : program.entries[position].arguments)
+    entry.bind(argument, pointers[argument->position]);
 
   // Nothing writes a buffer with no elements, and nothing is read from it.
   for (const Buffer &buffer : program.buffers)
@@ -292,13 +299,13 @@ void ProgramEmitter::emitRun() {
                      entry.builder, builder.getType<LLVM::LLVMPointerType>()));
 
   SmallVector<SmallVector<const Section *>> arenas;
-  for (const Section &section : llvm::drop_begin(program.sections))
-    (section.continuesArena() ? arenas.back() : arenas.emplace_back())
-        .push_back(&section);
-  for (ArrayRef<const Section *> sections : arenas) {
-    emitStart(entry, *sections.front());
-    emitArena(entry, sections);
-    for (const Section *section : sections) {
+  for (const Section *section : sections)
+    (section->continuesArena() ? arenas.back() : arenas.emplace_back())
+        .push_back(section);
+  for (ArrayRef<const Section *> sharing : arenas) {
+    emitStart(entry, *sharing.front());
+    emitArena(entry, sharing);
+    for (const Section *section : sharing) {
       if (section->kind == Section::Kind::Bounds)
         emitStart(entry, *section);
       emitLaunches(entry, *section);
@@ -312,7 +319,13 @@ void emitProgram(ModuleOp module, const Program &program,
   ProgramEmitter emitter(module, program, target);
   emitter.placeWeights();
   emitter.emitPrepare();
-  emitter.emitRun();
+  SmallVector<SmallVector<const Section *>> entries;
+  for (const Section &section : llvm::drop_begin(program.sections))
+    (section.kind == Section::Kind::Entry ? entries.emplace_back()
+                                          : entries.back())
+        .push_back(&section);
+  for (auto [position, sections] : llvm::enumerate(entries))
+    emitter.emitEntry(position, sections);
 }
 
 } // namespace mlir::linstock::codegen

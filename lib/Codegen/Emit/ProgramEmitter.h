@@ -8,7 +8,7 @@
 
 namespace mlir::linstock::codegen {
 
-/// Adds the kernels, and the two entry points of the C ABI, to `module`.
+/// Adds the kernels, and the entry points of the C ABI, to `module`.
 void emitProgram(ModuleOp module, const Program &program, const Target &target);
 
 } // namespace mlir::linstock::codegen

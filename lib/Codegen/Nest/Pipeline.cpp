@@ -56,14 +56,15 @@ static std::vector<Stage> listStages(Program &program,
   };
 }
 
-LogicalResult runStages(func::FuncOp function, const StageOptions &options,
-                        Program &program, StringRef last) {
+LogicalResult runStages(ArrayRef<func::FuncOp> entries,
+                        const StageOptions &options, Program &program,
+                        StringRef last) {
   std::vector<Stage> stages = listStages(program, options);
   auto names = llvm::map_to_vector(stages, std::mem_fn(&Stage::name));
   if (!last.empty() && !llvm::is_contained(names, last))
-    return emitError(function.getLoc(), "unknown stage '")
+    return emitError(entries.front()->getLoc(), "unknown stage '")
            << last << "': choose from " << llvm::join(names, ", ");
-  if (failed(trace(function, program)))
+  if (failed(trace(entries, program)))
     return failure();
   for (const Stage &stage : stages) {
     stage.run();

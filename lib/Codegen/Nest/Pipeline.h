@@ -11,10 +11,11 @@ struct StageOptions {
   std::optional<WeightFormat> quantize = std::nullopt;
 };
 
-/// Traces `function` into `program`, and runs the stages, verifying after each.
+/// Traces `entries` into `program`, and runs the stages, verifying after each.
 /// Stops after the one named `last`, if that is not empty.
-LogicalResult runStages(func::FuncOp function, const StageOptions &options,
-                        Program &program, StringRef last = "");
+LogicalResult runStages(ArrayRef<func::FuncOp> entries,
+                        const StageOptions &options, Program &program,
+                        StringRef last = "");
 
 } // namespace mlir::linstock::codegen
 

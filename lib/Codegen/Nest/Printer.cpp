@@ -328,9 +328,9 @@ void Printer::print(const Kernel &kernel) {
 }
 
 void Printer::print(const Section &section) {
-  static constexpr std::array kKinds{"prepare", "run",    "if",
-                                     "else",    "loop",   "while",
-                                     "end",     "if NaN", "resume", "bounds"};
+  static constexpr std::array kKinds{"prepare", "run",   "if",  "else",
+                                     "loop",    "while", "end", "if NaN",
+                                     "resume",  "bounds", "run"};
   uses.clear();
   section.forEachAccess([&](const Access &access) { declare(access.buffer); });
   line(kKinds[static_cast<size_t>(section.kind)] +
@@ -348,10 +348,16 @@ void Printer::print(const Section &section) {
 
 void print(const Program &program, raw_ostream &os) {
   Printer printer(os);
-  for (const Buffer *argument : program.arguments)
-    printer.declare(argument);
-  for (const Section &section : program.sections)
+  for (const Entry &entry : program.entries)
+    for (const Buffer *argument :
+         ArrayRef(entry.arguments).take_front(entry.argumentShapes.size()))
+      printer.declare(argument);
+  const Entry *next = program.entries.data();
+  for (const Section &section : program.sections) {
+    if (section.kind == Section::Kind::Entry && program.entries.size() > 1)
+      os << "// entry " << next++->name << '\n';
     printer.print(section);
+  }
 }
 
 void print(const Nest &nest, raw_ostream &os) { Printer(os).print(nest); }

@@ -1,4 +1,4 @@
-// A whole function, as sections of nests over buffers.
+// The entries of a module, as sections of nests over buffers.
 
 #ifndef LINSTOCK_CODEGEN_NEST_PROGRAM_H
 #define LINSTOCK_CODEGEN_NEST_PROGRAM_H
@@ -72,6 +72,8 @@ struct Section {
     /// Reads sizes that are known not to exceed others, as `largest` says. So
     /// the arena can be planned before it.
     Bounds,
+    /// Starts the next of the program's entries.
+    Entry,
   };
 
   Location loc;
@@ -103,11 +105,18 @@ struct Section {
 
 using Sections = std::list<Section>;
 
+/// A function that can be called. Entries share constants, and nothing else.
+struct Entry {
+  std::string name;
+  /// The arguments' shapes as passed, with a symbol for each dynamic size.
+  SmallVector<Indices> argumentShapes = {};
+  /// Each variant of the entry has buffers of its own for the arguments.
+  SmallVector<Buffer *> arguments = {};
+};
+
 struct Program {
   std::deque<Buffer> buffers;
-  SmallVector<Buffer *> arguments;
-  /// The arguments' shapes as passed, with a symbol for each dynamic size.
-  SmallVector<Indices> argumentShapes;
+  std::vector<Entry> entries;
   /// The value of each `Home::Constant` buffer, by position.
   SmallVector<Attribute> constants;
   /// How many blocks of memory a call uses. The first is the arena.

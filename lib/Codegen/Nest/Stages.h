@@ -11,7 +11,7 @@
 namespace mlir::linstock::codegen {
 
 /// Makes a nest of each op that computes something.
-LogicalResult trace(func::FuncOp function, Program &program);
+LogicalResult trace(ArrayRef<func::FuncOp> entries, Program &program);
 
 /// Recomputes, at each use, what a few cheap ops make of indices and of much
 /// smaller tensors. An attention mask then takes no memory.

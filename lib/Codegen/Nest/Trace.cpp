@@ -1,3 +1,4 @@
+#include "Codegen/Entries.h"
 #include "Codegen/Nest/Stages.h"
 #include "Codegen/Nest/Tracer.h"
 #include "Support/ConstantRanges.h"
@@ -18,19 +19,18 @@ static std::optional<std::pair<unsigned, int64_t>> asArgumentSize(Value value) {
   return std::pair(argument.getArgNumber(), *dim.getConstantIndex());
 }
 
-void Tracer::traceArguments(func::FuncOp function) {
-  for (BlockArgument argument : function.getArguments()) {
-    auto type = cast<RankedTensorType>(argument.getType());
-    Indices shape;
-    for (int64_t size : type.getShape())
-      shape.push_back(ShapedType::isStatic(size) ? size : SymInt::symbol(0));
-    Buffer *buffer = program.addBuffer(type.getElementType(), shape);
+void Tracer::traceArguments(func::FuncOp function, ArrayRef<Indices> shapes) {
+  arguments.clear();
+  for (auto [argument, shape] :
+       llvm::zip_equal(function.getArguments(), shapes)) {
+    Buffer *buffer = program.addBuffer(getElementTypeOrSelf(argument), shape);
     buffer->home = Buffer::Home::Argument;
+    buffer->position = argument.getArgNumber();
     buffer->makeRowMajor();
-    program.arguments.push_back(buffer);
-    program.argumentShapes.push_back(shape);
+    arguments.push_back(buffer);
     reader.bind(argument, buffer);
   }
+  program.entries.back().arguments.append(arguments);
 
   // Sizes that are asserted to be equal become one symbol, after that check.
   for (auto op : llvm::make_early_inc_range(function.getOps<cf::AssertOp>())) {
@@ -42,8 +42,8 @@ void Tracer::traceArguments(func::FuncOp function) {
     if (!lhs || !rhs)
       continue;
     auto [first, second] = std::minmax(*lhs, *rhs);
-    SymInt kept = program.arguments[first.first]->shape[first.second];
-    SymInt dropped = program.arguments[second.first]->shape[second.second];
+    SymInt kept = arguments[first.first]->shape[first.second];
+    SymInt dropped = arguments[second.first]->shape[second.second];
     if (kept.constant() || dropped.constant())
       continue;
     Type index = IndexType::get(op.getContext());
@@ -51,7 +51,7 @@ void Tracer::traceArguments(func::FuncOp function) {
                 makeApply(equal->getName(), equal.getType(),
                           {makeIndex(kept, index), makeIndex(dropped, index)},
                           equal->getAttrDictionary()));
-    for (Buffer *argument : program.arguments)
+    for (Buffer *argument : arguments)
       Substitution(dropped, kept).applyTo(argument->shape);
   }
 }
@@ -121,7 +121,10 @@ Check Tracer::checkOf(cf::AssertOp op, bool everyStep) {
 }
 
 void Tracer::trace(arith::ConstantOp op) {
-  Buffer *buffer = define(op);
+  Buffer *&buffer = constants[op.getValue()];
+  if (buffer)
+    return reader.bind(op, buffer);
+  buffer = define(op);
   buffer->home = Buffer::Home::Constant;
   buffer->position = program.constants.size();
   buffer->isConstant = true;
@@ -251,7 +254,8 @@ void Tracer::traceReturn(Operation *terminator) {
   for (auto [position, value] : llvm::enumerate(terminator->getOperands())) {
     auto updated =
         function.getResultAttrOfType<IntegerAttr>(position, "linstock.updates");
-    if (updated && value == function.getArgument(updated.getInt()))
+    if (returnedInputs[position] ||
+        (updated && value == function.getArgument(updated.getInt())))
       continue;
     Buffer *result = reader.duplicate(value);
     if (!updated) {
@@ -259,7 +263,7 @@ void Tracer::traceReturn(Operation *terminator) {
       continue;
     }
     // Arguments are written last, when nothing needs their old values.
-    Buffer *argument = program.arguments[updated.getInt()];
+    Buffer *argument = arguments[updated.getInt()];
     Nest &update = updates.emplace_back(value.getLoc());
     Indices indices = update.addLoops(argument->shape);
     update.stores.push_back({{argument, indices}, makeLoad({result, indices})});
@@ -284,18 +288,36 @@ void Tracer::traceToReturn(Block &block) {
   traceReturn(last);
 }
 
-LogicalResult Tracer::run(func::FuncOp function) {
-  reader.startSection(function.getLoc(), Section::Kind::Prepare);
-  reader.startSection(function.getLoc());
-  traceArguments(function);
+void Tracer::traceVariant(func::FuncOp function, ArrayRef<Indices> shapes) {
+  returnedInputs.clear();
+  for (unsigned result : llvm::seq(function.getNumResults()))
+    returnedInputs.push_back(findReturnedInput(function, result).has_value());
+  traceArguments(function, shapes);
   traceToReturn(function.front());
+}
+
+void Tracer::traceEntry(func::FuncOp function) {
+  Entry &entry = program.entries.emplace_back(function.getName().str());
+  for (Type type : function.getArgumentTypes()) {
+    Indices &shape = entry.argumentShapes.emplace_back();
+    for (int64_t size : cast<RankedTensorType>(type).getShape())
+      shape.push_back(ShapedType::isStatic(size) ? size : SymInt::symbol(0));
+  }
+  reader.startSection(function.getLoc(), Section::Kind::Entry);
+  traceVariant(function, entry.argumentShapes);
+}
+
+LogicalResult Tracer::run(ArrayRef<func::FuncOp> entries) {
+  reader.startSection(entries.front()->getLoc(), Section::Kind::Prepare);
+  for (func::FuncOp function : entries)
+    traceEntry(function);
   for (Section &section : program.sections)
     section.nests.remove_if([](const Nest &n) { return n.points() == 0; });
   return failure(reader.hasFailed());
 }
 
-LogicalResult trace(func::FuncOp function, Program &program) {
-  return Tracer(program).run(function);
+LogicalResult trace(ArrayRef<func::FuncOp> entries, Program &program) {
+  return Tracer(program).run(entries);
 }
 
 } // namespace mlir::linstock::codegen

@@ -9,15 +9,18 @@
 
 namespace mlir::linstock::codegen {
 
-/// Adds the nests of a function's ops to a program, in order.
+/// Adds the nests of each entry's ops to a program, in order.
 class Tracer {
 public:
   explicit Tracer(Program &program) : program(program), reader(program) {}
 
-  LogicalResult run(func::FuncOp function);
+  LogicalResult run(ArrayRef<func::FuncOp> entries);
 
 private:
-  void traceArguments(func::FuncOp function);
+  void traceEntry(func::FuncOp function);
+  /// Traces the function for arguments of these shapes.
+  void traceVariant(func::FuncOp function, ArrayRef<Indices> shapes);
+  void traceArguments(func::FuncOp function, ArrayRef<Indices> shapes);
   /// Leaves out the terminator.
   void traceBlock(Block &block);
   void traceOp(Operation *op);
@@ -59,6 +62,12 @@ private:
 
   Program &program;
   Reader reader;
+  /// Entries and variants that have one constant read one buffer.
+  DenseMap<Attribute, Buffer *> constants;
+  /// Of the variant that is being traced: its arguments, and for each result
+  /// whether it is one of them.
+  SmallVector<Buffer *> arguments;
+  SmallVector<bool> returnedInputs;
   /// For each view, how many views lead to it, itself included.
   DenseMap<Value, unsigned> chains;
 };

@@ -1,6 +1,7 @@
 // Decides what is computed once, when weights are prepared, and what of that
 // the executable keeps.
 
+#include "Codegen/Nest/ShareConstants.h"
 #include "Codegen/Nest/Stages.h"
 
 namespace mlir::linstock::codegen {
@@ -21,9 +22,11 @@ void hoistConstants(Program &program) {
     for (auto nest = section.nests.begin(); nest != section.nests.end();)
       if (auto here = nest++; here->isConstant())
         prepare.splice(prepare.end(), section.nests, here);
+  shareConstants(program);
 }
 
 void ownWeights(Program &program) {
+  shareConstants(program);
   Section &prepare = program.sections.front();
   DenseMap<Buffer *, Buffer *> copies;
   program.rewriteAccessesOfCalls([&](Access &access) {

@@ -64,6 +64,24 @@ def leading_names(positional: Node, names: Sequence[str]) -> Sequence[str]:
     return names[: len(list(leaves))]
 
 
+def name_results(node: Node) -> list[str]:
+    """A name for each tensor: its keys and positions, or "result0" and so on if it has no key."""
+    names: list[str] = []
+
+    def visit(node: Node, path: list[str], has_key: bool) -> None:
+        if node["kind"] in ("tensor", "scalar"):
+            name = ".".join(path) if has_key else f"result{len(names)}"
+            while name in names:
+                name += "_"
+            names.append(name)
+        for position, item in enumerate(node.get("items", ())):
+            key = node["keys"][position] if "keys" in node else position
+            visit(item, [*path, str(key)], has_key or "keys" in node)
+
+    visit(node, [], False)
+    return names
+
+
 def _describe_leaf(leaf: Leaf) -> Node:
     if leaf.layout:
         raise ValueError(f"a bundle can't take {leaf.name!r}, whose strides as_strided depends on")

@@ -15,7 +15,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PAGE_BYTES = 4096
 _RUNTIME = Path(__file__).with_name("runtime")
 _PARTIAL = ".linstock-partial"

@@ -15,7 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import linstock
-from linstock._bundle.loaded import HELD_AS, Bundle
+from linstock import _runtime
+from linstock._arrays import HELD_AS
+from linstock._bundle.loaded import Bundle, BundleEntry
 from linstock._bundle.writer import bundle_files
 from linstock._files import load_exported, suffix_of
 from linstock._options import CodeOptions
@@ -91,6 +93,16 @@ def _as_bundle(model: Path, threads: int | None, code: CodeOptions) -> Bundle:
         return linstock.load(folder, threads=threads)
 
 
+def _only_entry(bundle: Bundle) -> BundleEntry:
+    first, *others = bundle
+    if others:
+        names = ", ".join(bundle)
+        raise ValueError(f"the bundle has several entries ({names}): call them from Python or C")
+    entry = bundle[first]
+    assert isinstance(entry, BundleEntry)
+    return entry
+
+
 def _read_inputs(paths: Sequence[Path]) -> list[NDArray[Any]]:
     arrays = []
     for path in paths:
@@ -102,12 +114,12 @@ def _read_inputs(paths: Sequence[Path]) -> list[NDArray[Any]]:
     return arrays
 
 
-def _make_up_input(spec: dict[str, Any]) -> NDArray[Any]:
-    if -1 in spec["shape"] or spec["dtype"] in HELD_AS:
-        raise ValueError(f"no input can be made up for {spec['name']!r}: pass .npy files")
+def _make_up_input(spec: _runtime.TensorSpec) -> NDArray[Any]:
+    if -1 in spec.shape or spec.dtype in HELD_AS:
+        raise ValueError(f"no input can be made up for {spec.name!r}: pass .npy files")
     # Zero is in range as an index.
-    is_float = spec["dtype"].startswith(("float", "complex"))
-    return np.asarray(np.random.default_rng(0).random(spec["shape"]) * is_float, spec["dtype"])
+    is_float = spec.dtype.startswith(("float", "complex"))
+    return np.asarray(np.random.default_rng(0).random(spec.shape) * is_float, spec.dtype)
 
 
 def run_model(
@@ -115,7 +127,7 @@ def run_model(
 ) -> None:
     _refuse_overwriting(output, [model, *inputs])
     arrays = _read_inputs(inputs)
-    results = _as_bundle(model, threads, code)._run_flat(arrays)
+    results = _only_entry(_as_bundle(model, threads, code))._run_flat(arrays)
     named: dict[str, Any] = {f"result{i}": array for i, array in enumerate(results)}
     if output is None:
         for name, array in named.items():
@@ -134,7 +146,7 @@ def time_model(
     trace: Path | None,
 ) -> None:
     _refuse_overwriting(trace, [model, *inputs])
-    bundle = _as_bundle(model, threads, code)
+    bundle = _only_entry(_as_bundle(model, threads, code))
     arrays = _read_inputs(inputs) or list(map(_make_up_input, bundle._inputs))
     bundle._run_flat(arrays)
     times: list[float] = []

@@ -14,6 +14,7 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_symbols, free_unbacked_symbols
 from torch.utils import _pytree as pytree
 
+from linstock._entry import CompiledEntry
 from linstock._executable import Executable
 from linstock._importer import locations, strides, syntax
 from linstock._importer.graph import GraphTranslator, node_label
@@ -104,9 +105,10 @@ class Segment:
 
 class NativeSegment:
     def __init__(self, segment: Segment, options: CodeOptions) -> None:
-        self._executable = Executable(
-            segment.translate(), "cpu", torch.get_num_threads(), options=options
-        )
+        module, threads = segment.translate(), torch.get_num_threads()
+        entry = Executable(module, "cpu", threads, options=options)["main"]
+        assert isinstance(entry, CompiledEntry)
+        self._entry = entry
         self._tensor_count = len(segment.tensors)
         self._symbols = list(segment.symbols)
         self._dims = [dim for _, dim in segment.symbols.values()]
@@ -131,7 +133,7 @@ class NativeSegment:
             tensors.append(
                 torch.empty(0, max(number, 0) + 1, max(-number, 0) + 1, dtype=torch.bool)
             )
-        return list(map(_laid_out, self._executable._run(tensors), self._layouts_at(numbers)))
+        return list(map(_laid_out, self._entry._run(tensors), self._layouts_at(numbers)))
 
     def _evaluate_layouts(self, numbers: tuple[int, ...]) -> list[tuple[int, ...]]:
         values = dict(zip(self._symbols, map(sympy.Integer, numbers), strict=True))

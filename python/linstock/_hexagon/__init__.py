@@ -11,30 +11,30 @@ from linstock import _native
 from linstock._hexagon.device import Device
 from linstock._hexagon.emulator import Emulator
 from linstock._hexagon.job import HVX_THREADS, Answer, Job, Launch, encode_weights
-from linstock._tensors import as_capsule
 
-__all__ = ["HVX_THREADS", "Device", "Launch", "Runner"]
+__all__ = ["HVX_THREADS", "Answer", "Device", "Launch", "Runner"]
 
 
 class Runner:
     """A program, with its weights already packed. Each call is a process of its own."""
 
-    def __init__(
-        self, program: _native.Program, threads: int, packed: _native.Executable | None = None
-    ) -> None:
-        self._packed, self._signature = packed, program.signature
+    def __init__(self, program: _native.Program, threads: int, packed: bytes = b"") -> None:
+        self._signature = program.signature
         self._threads, self._vtcm_bytes = min(threads, HVX_THREADS), program.scratchpad_bytes
-        weights = encode_weights(packed.weights() if packed else b"")
+        weights = encode_weights(packed)
         machine = Device if os.environ.get("ANDROID_SERIAL") else Emulator
         self.machine = machine(program, weights)
 
     def call(self, tensors: Sequence[torch.Tensor]) -> Answer:
-        """Calls a model. The arguments that it writes are contiguous, and are updated."""
-        assert self._packed is not None
-        self._packed.check(list(map(as_capsule, tensors)))
-        job = Job(self._threads, self._vtcm_bytes, self._signature.results)
+        """Calls a model, with arguments that have been checked.
+
+        Those that it writes are contiguous, and are updated. A result that is one is left out.
+        """
+        (entry,) = self._signature.entries
+        made = [spec for spec in entry.results if spec.input is None]
+        job = Job(self._threads, self._vtcm_bytes, made)
         job.pass_weights()
-        for tensor, spec in zip(tensors, self._signature.arguments, strict=True):
+        for tensor, spec in zip(tensors, entry.arguments, strict=True):
             dense = tensor.detach().resolve_conj().resolve_neg().contiguous()
             data = dense.as_strided((dense.numel(),), (1,)).view(torch.uint8)
             job.pass_pointer(job.add_region(data, spec.is_written))
@@ -44,7 +44,7 @@ class Runner:
         try:
             return self._submit(job)
         except ValueError as error:
-            named = zip(self._signature.arguments, tensors, strict=True)
+            named = zip(entry.arguments, tensors, strict=True)
             shapes = ", ".join(f"{spec.name}: {list(tensor.shape)}" for spec, tensor in named)
             raise ValueError(f"{error}; got {shapes}") from None
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import torch
 
-from linstock import _native
+from linstock import _runtime
 
 HVX_THREADS = 4
 # For each `linstock_status` after the first.
@@ -47,7 +47,7 @@ def encode_weights(weights: bytes) -> bytes:
 
 class Job:
     def __init__(
-        self, threads: int, vtcm_bytes: int, results: Sequence[_native.TensorSpec]
+        self, threads: int, vtcm_bytes: int, results: Sequence[_runtime.TensorSpec]
     ) -> None:
         self._machine, self._results = (threads, vtcm_bytes), results
         self._regions: list[tuple[torch.Tensor, bool]] = []
@@ -76,7 +76,7 @@ class Job:
         parts += [_words(len(spec.shape), spec.element_bytes) for spec in self._results]
         return b"".join([*parts, _words(*self._machine)])
 
-    def finish(self, answer: bytes, sites: Sequence[_native.Site]) -> Answer:
+    def finish(self, answer: bytes, sites: Sequence[_runtime.Site]) -> Answer:
         """Raises the call's error, or updates the regions that it wrote."""
         stream = io.BytesIO(answer)
 

@@ -13,10 +13,23 @@ from linstock._importer import environment, export, variants
 from linstock._importer.decomposition import DecompositionTable, decompose
 from linstock._importer.example import Example
 from linstock._importer.legal import kept_whole
-from linstock._importer.program import ImportedProgram, Leaf, translate
+from linstock._importer.program import (
+    CapturedEntry,
+    ImportedProgram,
+    Leaf,
+    translate,
+    translate_entries,
+)
 from linstock._importer.variants import Capture
 
-__all__ = ["DecompositionTable", "ImportedProgram", "Leaf", "Source", "import_program"]
+__all__ = [
+    "DecompositionTable",
+    "ImportedProgram",
+    "Leaf",
+    "Source",
+    "import_entries",
+    "import_program",
+]
 
 Source: TypeAlias = torch.nn.Module | Callable[..., Any] | ExportedProgram
 
@@ -38,6 +51,42 @@ def import_program(
     With `returns_numbers`, the function has a result even for a number that is always the same.
     With `avoids_branches`, a size of 0 that would need a graph of its own is ruled out instead.
     """
+    with environment.exclusive, kept_whole(legal_ops):
+        capture, parameters = _capture(
+            source, args, kwargs, dynamic_shapes, legal_ops, decomposition_table, avoids_branches
+        )
+        return translate(capture, func_name, parameters, returns_numbers)
+
+
+def import_entries(sources: Mapping[str, Any]) -> dict[str, ImportedProgram]:
+    """Each is an exported program, or a tuple `(model, args[, kwargs[, dynamic_shapes]])`."""
+    if not sources:
+        raise ValueError("expected at least one entry")
+    for name, source in sources.items():
+        if not isinstance(name, str) or not name or not name.isprintable():
+            raise TypeError(f"the name of an entry must be printable text, not {name!r}")
+        is_call = isinstance(source, tuple) and 2 <= len(source) <= 4
+        if not is_call and not isinstance(source, ExportedProgram):
+            raise TypeError(
+                f"entry {name!r}: expected an ExportedProgram or a tuple "
+                f"(model, args[, kwargs[, dynamic_shapes]]), not {type(source).__name__}"
+            )
+    entries = {}
+    with environment.exclusive:
+        for name, source in sources.items():
+            entries[name] = _capture(*source) if isinstance(source, tuple) else _capture(source)
+        return translate_entries(entries)
+
+
+def _capture(
+    source: Source,
+    args: Sequence[Any] | torch.Tensor = (),
+    kwargs: Mapping[str, Any] | None = None,
+    dynamic_shapes: Any = None,
+    legal_ops: Sequence[str] = (),
+    decomposition_table: DecompositionTable | None = None,
+    avoids_branches: bool = False,
+) -> CapturedEntry:
     # Iterating over a tensor would make an argument of each row.
     args = (args,) if isinstance(args, torch.Tensor) else tuple(args)
     if not hasattr(decomposition_table or {}, "items"):
@@ -48,19 +97,18 @@ def import_program(
     decomposer = functools.partial(
         decompose, legal_ops, decomposition_table or {}, dynamic_shapes is not None
     )
-    with environment.exclusive, kept_whole(legal_ops):
-        try:
-            if isinstance(source, ExportedProgram):
-                parameters = _parameters_of_program(source)
-                _refuse_unused(source, parameters, kwargs or {}, dynamic_shapes)
-                capture = variants.of_program(export.from_program(source, decomposer))
-            else:
-                example = Example.of(source, args, dict(kwargs or {}), dynamic_shapes)
-                parameters = _parameters_of_model(example.signature)
-                capture = variants.of_model(example, decomposer, _objection, avoids_branches)
-        except export.ExportError as error:
-            raise CompileError(*error.args) from error.__cause__
-        return translate(capture, func_name, parameters, returns_numbers)
+    try:
+        if isinstance(source, ExportedProgram):
+            parameters = _parameters_of_program(source)
+            _refuse_unused(source, parameters, kwargs or {}, dynamic_shapes)
+            capture = variants.of_program(export.from_program(source, decomposer))
+        else:
+            example = Example.of(source, args, dict(kwargs or {}), dynamic_shapes)
+            parameters = _parameters_of_model(example.signature)
+            capture = variants.of_model(example, decomposer, _objection, avoids_branches)
+    except export.ExportError as error:
+        raise CompileError(*error.args) from error.__cause__
+    return CapturedEntry(capture, parameters)
 
 
 def _objection(capture: Capture) -> str | None:

@@ -1,8 +1,8 @@
 """Translates an exported program: its signature here, and its nodes in `graph`."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch.export import ExportedProgram
@@ -15,10 +15,11 @@ from linstock._importer.graph import GraphTranslator
 from linstock._importer.guards import expression, user_inputs
 from linstock._importer.seed import SEED_DECLARATION, draws
 from linstock._importer.sizes import Sizes
+from linstock._importer.state import State
 from linstock._importer.strides import Layout
 from linstock._importer.syntax import BOOL, FLOAT, INT, role_attributes, traced
 from linstock._importer.variants import Capture, Variant
-from linstock._importer.writer import Value, Writer, declare_argument
+from linstock._importer.writer import Resources, Value, Writer, declare_argument
 from linstock._module import Module
 
 _SCALAR_DTYPES = {BOOL: torch.bool, INT: torch.int64, FLOAT: torch.float64}
@@ -47,6 +48,8 @@ class Leaf:
 
 @dataclasses.dataclass(frozen=True)
 class ImportedProgram:
+    """One entry. Those that were imported together share their module and buffers."""
+
     module: Module
     input_spec: TreeSpec
     """The structure of `(args, kwargs)`."""
@@ -57,14 +60,44 @@ class ImportedProgram:
     outputs: list[Leaf]
     resized: list[int]
     """The arguments that the program resizes. Their new values are results, after the outputs."""
-    buffers: list[torch.Tensor]
-    """Copies of the buffers that the program writes, which are its last arguments."""
+    buffers: Mapping[str, torch.Tensor]
+    """The model's own tensors that an entry writes, by the names that they have as arguments."""
+
+
+class CapturedEntry(NamedTuple):
+    capture: Capture
+    parameters: Sequence[str | None]
 
 
 def translate(
     capture: Capture, name: str, parameters: Sequence[str | None], returns_numbers: bool
 ) -> ImportedProgram:
-    return _Translator(capture, returns_numbers).run(name, parameters)
+    return translate_entries({name: CapturedEntry(capture, parameters)}, returns_numbers)[name]
+
+
+def translate_entries(
+    entries: Mapping[str, CapturedEntry], returns_numbers: bool = False
+) -> dict[str, ImportedProgram]:
+    """Makes one module, with a function for each."""
+    resources, state = Resources(), State()
+    translators = {
+        name: _Translator(name, entry.capture, returns_numbers, resources, state)
+        for name, entry in entries.items()
+    }
+    # One entry may only read what another writes, so all the state is found first.
+    for translator in translators.values():
+        translator.find_state()
+    if len(entries) > 1:
+        for translator in translators.values():
+            translator.refuse_views_of_state()
+    text = "\n".join(translator.write() for translator in translators.values())
+    if len(entries) > 1:
+        text = f"module attributes {{linstock.entries}} {{\n{text}\n}} loc(unknown)"
+    module = resources.parse(text)
+    return {
+        name: translator.describe(module, entries[name].parameters)
+        for name, translator in translators.items()
+    }
 
 
 class _Graph:
@@ -108,48 +141,79 @@ class _Result:
     """What export knows of each."""
     role: str
     updates: int | None = None
+    aliases: int | None = None
+    """The argument that this output is: one that the model writes, and then returns."""
 
     @property
     def type(self) -> str:
         return syntax.common_type(self.examples)
 
     def declare(self) -> str:
-        updates = "" if self.updates is None else f", linstock.updates = {self.updates}"
-        return f"{self.type} {{{role_attributes(self.examples[0].dtype, self.role)}{updates}}}"
+        attributes = role_attributes(self.examples[0].dtype, self.role)
+        for key, position in (("updates", self.updates), ("aliases", self.aliases)):
+            if position is not None:
+                attributes += f", linstock.{key} = {position}"
+        return f"{self.type} {{{attributes}}}"
 
 
 class _Translator:
-    def __init__(self, capture: Capture, returns_numbers: bool) -> None:
-        self._capture, self._returns_numbers = capture, returns_numbers
-        self._writer = Writer()
+    def __init__(
+        self, name: str, capture: Capture, returns_numbers: bool, resources: Resources, state: State
+    ) -> None:
+        self._name, self._capture, self._returns_numbers = name, capture, returns_numbers
+        self._writer, self._state = Writer(resources), state
         self._inputs: list[Leaf] = []
         self._outputs: list[Leaf] = []
         self._resized: list[int] = []
-        self._buffers: list[torch.Tensor] = []
         # Each argument by its role and name, with what export knows of it.
         self._arguments: dict[tuple[str, str], tuple[Value, Any]] = {}
         self._declarations: list[str] = []
         traces = [capture.general, *(variant.trace for variant in capture.variants)]
         with self._writer.at("the arguments"):
             self._graphs = [_Graph(trace.program) for trace in traces]
+        # Those that a graph reads or writes, by export's names.
+        self._tensors = {
+            target: graph.tensors[target]
+            for graph in self._graphs
+            for node, target in graph.weights.items()
+            if node.users or ("buffer", target) in graph.updates
+        }
+
+    def find_state(self) -> None:
+        with self._writer.at("the arguments"):
+            for target, tensor in self._tensors.items():
+                if any(("buffer", target) in graph.updates for graph in self._graphs):
+                    self._state.add(self._name, self._own_name(target), tensor)
+
+    def refuse_views_of_state(self) -> None:
+        with self._writer.at(f"the entry {self._name!r}"):
+            for target, tensor in self._tensors.items():
+                self._state.refuse_overlap(self._own_name(target), tensor)
+
+    def write(self) -> str:
+        with self._writer.at("the arguments"):
             self._read_inputs()
             self._read_buffers()
             examples = self._arguments.values()
             shapes = [(value, x.shape) for value, x in examples if value.type != INT]
             integers = [(value, n) for value, n in examples if value.type == INT]
-            self._sizes = Sizes(self._writer, capture.constraints, shapes, integers)
+            self._sizes = Sizes(self._writer, self._capture.constraints, shapes, integers)
         with self._writer.at("the results"):
-            self._results = [*self._plan_outputs(), *self._plan_updates()]
-
-    def run(self, name: str, parameters: Sequence[str | None]) -> ImportedProgram:
-        with self._writer.at("the results"):
+            results = self._plan_results()
+            self._computed = [result for result in results if result.aliases is None]
             if self._capture.variants:
                 self._write_weights()
-            self._writer.write_return(self._write_choice(list(self._capture.variants)))
+            values = list(self._write_choice(list(self._capture.variants)))
+            updated = dict(zip((result.updates for result in self._computed), values, strict=True))
+            self._writer.write_return(
+                [values.pop(0) if r.aliases is None else updated[r.aliases] for r in results]
+            )
         is_random = any(draws(graph.program.graph_module) for graph in self._graphs)
         arguments = ", ".join([*self._declarations, *[SEED_DECLARATION] * is_random])
-        results = ", ".join(result.declare() for result in self._results)
-        module = self._writer.finish(f"@{syntax.quote(name)}({arguments}) -> ({results})")
+        declared = ", ".join(result.declare() for result in results)
+        return self._writer.function(f"@{syntax.quote(self._name)}({arguments}) -> ({declared})")
+
+    def describe(self, module: Module, parameters: Sequence[str | None]) -> ImportedProgram:
         in_spec, out_spec = self._capture.general.program.call_spec
         return ImportedProgram(
             module,
@@ -159,7 +223,7 @@ class _Translator:
             out_spec,
             self._outputs,
             self._resized,
-            self._buffers,
+            self._state.tensors,
         )
 
     def _read_inputs(self) -> None:
@@ -175,12 +239,14 @@ class _Translator:
             self._add_argument(node, "input", node.name)
 
     def _read_buffers(self) -> None:
-        written = {key for graph in self._graphs for key in graph.updates}
         for graph in self._graphs:
             for node, target in graph.weights.items():
-                if ("buffer", target) in written - self._arguments.keys():
-                    self._buffers.append(graph.tensors[target].detach().clone())
-                    self._add_argument(node, "buffer", target)
+                name = self._state_name(target)
+                if name is not None and ("buffer", name) not in self._arguments:
+                    self._add_argument(node, "buffer", name)
+
+    def _state_name(self, target: str) -> str | None:
+        return self._state.name_of(self._tensors[target]) if target in self._tensors else None
 
     def _add_argument(self, node: Node, role: str, name: str) -> None:
         example = traced(node)
@@ -190,11 +256,25 @@ class _Translator:
         )
         dtype = _SCALAR_DTYPES.get(value.type) or example.dtype
         self._arguments[role, name] = value, example
-        self._declarations.append(declare_argument(value, self._own_name(name), dtype, role))
+        self._declarations.append(declare_argument(value, name, dtype, role))
 
     def _own_name(self, target: str) -> str:
         """The model's name for a weight."""
         return target.removeprefix(self._capture.general.prefix)
+
+    def _plan_results(self) -> list[_Result]:
+        outputs, updates = self._plan_outputs(), self._plan_updates()
+        inputs = sum(role == "input" for role, _ in self._arguments)
+        # An output that is the very node of an update is, in eager, the tensor that was written.
+        for update in updates:
+            if update.updates is not None and update.updates < inputs:
+                outputs = [
+                    dataclasses.replace(update, role="output", updates=None, aliases=update.updates)
+                    if output.sources == update.sources
+                    else output
+                    for output in outputs
+                ]
+        return outputs + updates
 
     def _plan_outputs(self) -> list[_Result]:
         results = []
@@ -216,9 +296,16 @@ class _Translator:
     def _plan_updates(self) -> list[_Result]:
         """A graph that does not write an argument gives it back as it is."""
         resized, updates = [], []
-        for key in dict.fromkeys(key for graph in self._graphs for key in graph.updates):
+        written = [
+            {
+                (role, self._state_name(name) or name if role == "buffer" else name): source
+                for (role, name), source in graph.updates.items()
+            }
+            for graph in self._graphs
+        ]
+        for key in dict.fromkeys(key for own in written for key in own):
             (argument, example), position = self._arguments[key], list(self._arguments).index(key)
-            sources = [graph.updates.get(key, argument) for graph in self._graphs]
+            sources = [own.get(key, argument) for own in written]
             values = [example if source is argument else traced(source) for source in sources]
             if list(map(expression, values[0].shape)) == list(map(expression, example.shape)):
                 updates.append(_Result(sources, [example], "update", position))
@@ -226,14 +313,14 @@ class _Translator:
                 self._resized.append(position)
                 resized.append(_Result(sources, values, "output"))
             else:
-                raise syntax.UnsupportedError(f"the program resizes {self._own_name(key[1])!r}")
+                raise syntax.UnsupportedError(f"the program resizes {key[1]!r}")
         return resized + updates
 
     def _write_weights(self) -> None:
         """Ahead of the branches, which then share them."""
         for graph in self._graphs:
             for node, target in graph.weights.items():
-                if node.users and ("buffer", target) not in self._arguments:
+                if node.users and self._state_name(target) is None:
                     self._writer.literal(self._own_name(target), graph.tensors[target])
 
     def _write_choice(self, variants: list[Variant]) -> Sequence[Value]:
@@ -247,12 +334,16 @@ class _Translator:
             with self._sizes.renaming(variant.symbols):
                 return self._write_graph(len(variants))
 
-        types = [result.type for result in self._results]
+        types = [result.type for result in self._computed]
         return self._writer.branch(self._sizes.compute(variant.condition), types, write_arm)
 
     def _write_graph(self, number: int) -> list[Value]:
         graph, writer = self._graphs[number], self._writer
-        keys = {node: ("buffer", target) for node, target in graph.weights.items()}
+        keys = {
+            node: ("buffer", name)
+            for node, target in graph.weights.items()
+            if (name := self._state_name(target)) is not None
+        }
         keys |= {
             node: ("input", general.name)
             for node, general in zip(graph.inputs, self._graphs[0].inputs, strict=True)
@@ -274,5 +365,5 @@ class _Translator:
                 translator.number_as_tensor(source, result.examples[0].dtype)
                 if isinstance(traced(source := result.sources[number]), _NUMBERS)
                 else writer.cast(translator.value(source), result.type)
-                for result in self._results
+                for result in self._computed
             ]

@@ -22,7 +22,7 @@ def with_one_name_each(program: ExportedProgram) -> ExportedProgram:
     for position in sorted(
         range(len(specs)), key=lambda i: specs[i].kind == InputKind.CONSTANT_TENSOR
     ):
-        elements = _elements(state.get(specs[position].target or ""))
+        elements = elements_of(state.get(specs[position].target or ""))
         if elements and first.setdefault(elements, position) != position:
             twins[position] = first[elements]
     if not twins:
@@ -52,7 +52,7 @@ def with_one_name_each(program: ExportedProgram) -> ExportedProgram:
     return merged
 
 
-def _elements(value: Any) -> Hashable:
+def elements_of(value: Any) -> Hashable:
     """What two tensors share if they are the same elements."""
     is_plain = type(value) in (torch.Tensor, torch.nn.Parameter) and value.layout == torch.strided
     if not is_plain or not value.data_ptr():

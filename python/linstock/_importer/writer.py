@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -19,10 +19,42 @@ class Value(NamedTuple):
     type: str
 
 
-class Writer:
+class Resources:
+    """The large constants of a module. Its functions share them."""
+
     def __init__(self) -> None:
+        self._data: dict[str, torch.Tensor] = {}
+        # Each tensor is kept, so that no other comes to have its address.
+        self._known: dict[Hashable, tuple[str, torch.Tensor]] = {}
+
+    def add(self, name: str, tensor: torch.Tensor) -> str:
+        """Returns the name that it has in the module."""
+        identity = _identity(tensor)
+        if identity not in self._known:
+            key = re.sub(r"^(?![A-Za-z_])|[^\w.]", "_", name, flags=re.ASCII)
+            while key in self._data:
+                key += "_"
+            self._data[key] = _plain(tensor).contiguous().view(-1).view(torch.uint8)
+            self._known[identity] = key, tensor
+        return self._known[identity][0]
+
+    def parse(self, text: str) -> Module:
+        return Module(_native.Module.parse(text, self._data))
+
+
+def _identity(tensor: torch.Tensor) -> Hashable:
+    view = tensor.stride(), tensor.is_conj(), tensor.is_neg(), syntax.type_of(tensor)
+    return tensor.data_ptr(), view
+
+
+def _plain(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().cpu().resolve_conj().resolve_neg()
+
+
+class Writer:
+    def __init__(self, resources: Resources | None = None) -> None:
         self.lines: list[str] = []
-        self.resources: dict[str, torch.Tensor] = {}
+        self._resources = resources or Resources()
         self._location = "unknown"
         self._caches: list[dict[object, Value]] = []
         self._shared = self.new_cache()
@@ -34,11 +66,13 @@ class Writer:
 
     def finish(self, signature: str, preamble: Sequence[str] = ()) -> Module:
         """The module that holds `preamble` and the function."""
+        return self._resources.parse("\n".join([*preamble, self.function(signature)]))
+
+    def function(self, signature: str) -> str:
         if (default := torch.get_default_dtype()) != torch.float32:
             element = syntax.element_type(torch.empty(0, dtype=default))
             signature += f" attributes {{linstock.default_dtype = {element}}}"
-        text = "\n".join([*preamble, f"func.func {signature} {{", *self.lines, "} loc(unknown)"])
-        return Module(_native.Module.parse(text, self.resources))
+        return "\n".join([f"func.func {signature} {{", *self.lines, "} loc(unknown)"])
 
     @contextlib.contextmanager
     def at(self, what: str, node: torch.fx.Node | None = None) -> Iterator[None]:
@@ -174,7 +208,7 @@ class Writer:
         type_ = syntax.type_of(tensor)
         if tensor.is_meta:
             raise syntax.UnsupportedError(f"{name!r} is on the meta device, so it has no data")
-        key = (tensor.data_ptr(), tensor.stride(), tensor.is_conj(), tensor.is_neg(), type_)
+        key = _identity(tensor)
         if key not in self._shared:
             shaped = "x".join([*map(str, tensor.shape), syntax.element_type(tensor)])
             op = f"torch.vtensor.literal({self._data(name, tensor)} : tensor<{shaped}>) : {type_}"
@@ -182,17 +216,13 @@ class Writer:
         return self._shared[key]
 
     def _data(self, name: str, tensor: torch.Tensor) -> str:
-        tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
         # A quantised product needs to see that its weights' zero points are all 0.
         may_be_zero_points = tensor.dim() == 1 and tensor.dtype in (torch.int32, torch.int64)
         if may_be_zero_points and tensor.numel() and not tensor.any():
             return "dense<0>"
         if tensor.numel() > _MOST_INLINE_ELEMENTS:
-            key = re.sub(r"^(?![A-Za-z_])|[^\w.]", "_", name, flags=re.ASCII)
-            while key in self.resources:
-                key += "_"
-            self.resources[key] = tensor.contiguous().view(-1).view(torch.uint8)
-            return f"dense_resource<{key}>"
+            return f"dense_resource<{self._resources.add(name, tensor)}>"
+        tensor = _plain(tensor)
         if tensor.numel() == 0:
             return "dense<>"
         if tensor.dtype == torch.bool:

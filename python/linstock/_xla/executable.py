@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -22,10 +22,18 @@ class XlaExecutable(Caller):
     """Made by `linstock.xla.compile`. XLA compiles it once for each set of sizes."""
 
     def __init__(
-        self, text: str, convention: Convention | None = None, state: Sequence[torch.Tensor] = ()
+        self,
+        text: str,
+        convention: Convention | None = None,
+        state: Mapping[str, torch.Tensor] | None = None,
     ) -> None:
         self._program = Program(text)
-        super().__init__(self._program.arguments, convention, state)
+        ports = self._program.arguments
+        # Only the conformance tests give it state, whose arguments come just before any seed.
+        self._state = [x.detach().clone() for x in (state or {}).values()]
+        end = len(ports) - (bool(ports) and ports[-1].is_seed)
+        self._input_count = end - len(self._state)
+        super().__init__([*ports[: self._input_count], *ports[end:]], convention)
         self.weights: list[NDArray[Any]] = self._program.weights
         """The large constants, in order of first use."""
         self._on_device: list[Any] | None = None
@@ -66,6 +74,7 @@ class XlaExecutable(Caller):
 
     def _execute(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
         program, arrays = self._program, []
+        tensors = [*tensors[: self._input_count], *self._state, *tensors[self._input_count :]]
         for port, tensor in zip(program.arguments, tensors, strict=True):
             tensor = tensor.detach().resolve_conj().resolve_neg()
             stored = torch.view_as_real(tensor) if tensor.is_complex() else tensor

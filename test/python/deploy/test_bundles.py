@@ -196,10 +196,10 @@ def swapped(path, other):
 @pytest.mark.parametrize(
     ("pattern", "damage", "message"),
     [
-        ("*.json", edited(lambda m: m.update(format_version=2)), "version 2.*upgrade"),
+        ("*.json", edited(lambda m: m.update(format_version=3)), "version 3.*upgrade"),
         ("*.json", edited(lambda m: m["target"]["features"].append("warp")), "CPU lacks warp"),
         ("*.json", edited(lambda m: m["target"].update(architecture="vax")), "is for vax"),
-        ("*.json", edited(lambda m: m["signature"]["results"].clear()), "has been changed"),
+        ("*.json", edited(lambda m: m["entries"][0]["results"].clear()), "has been changed"),
         ("*.json", cut, "expected"),
         ("*.safetensors", cut, "cut short"),
         ("*.safetensors", swapped, "another bundle's"),

@@ -1,5 +1,5 @@
-#ifndef LINSTOCK_CODEGEN_EMIT_FINGERPRINT_H
-#define LINSTOCK_CODEGEN_EMIT_FINGERPRINT_H
+#ifndef LINSTOCK_CODEGEN_NEST_FINGERPRINT_H
+#define LINSTOCK_CODEGEN_NEST_FINGERPRINT_H
 
 #include "Codegen/Nest/Program.h"
 
@@ -13,6 +13,8 @@ public:
   Fingerprint(ArrayRef<Kernel> launch, Indices &names);
 
   bool operator<(const Fingerprint &other) const;
+  /// In order of first use.
+  ArrayRef<const Buffer *> getBuffers() const { return buffers; }
   /// The buffer that does here what `buffer` does in `other`.
   const Buffer *counterpart(const Buffer *buffer,
                             const Fingerprint &other) const;
@@ -44,4 +46,4 @@ private:
 
 } // namespace mlir::linstock::codegen
 
-#endif // LINSTOCK_CODEGEN_EMIT_FINGERPRINT_H
+#endif // LINSTOCK_CODEGEN_NEST_FINGERPRINT_H

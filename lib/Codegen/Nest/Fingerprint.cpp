@@ -1,7 +1,7 @@
 // Each struct is taken apart whole, so that a field can't be added to it and
 // forgotten here.
 
-#include "Codegen/Emit/Fingerprint.h"
+#include "Codegen/Nest/Fingerprint.h"
 
 namespace mlir::linstock::codegen {
 
@@ -32,7 +32,7 @@ void Fingerprint::add(const Buffer *buffer) {
   const auto &[type, shape, home, position, isConstant, order, gap, range] =
       *buffer;
   addAll(type.getAsOpaquePointer(), shape, home == Buffer::Home::Scratch,
-         isConstant, order.value(), gap);
+         isConstant, order.value_or(SmallVector<unsigned>()), gap);
 }
 
 void Fingerprint::add(const Access &access) {

@@ -1,4 +1,4 @@
-#include "Tensors.h"
+#include "Capsules.h"
 
 #include <nanobind/ndarray.h>
 
@@ -6,7 +6,7 @@
 
 namespace nb = nanobind;
 
-namespace mlir::linstock {
+namespace linstock::runtime {
 namespace {
 
 /// DLPack's `DLManagedTensor`.
@@ -17,7 +17,7 @@ struct ManagedTensor {
 };
 
 struct OwnedTensor : ManagedTensor {
-  runtime::Result result;
+  Result result;
 };
 
 struct Dtype {
@@ -53,7 +53,7 @@ constexpr const char *kCapsuleName = "dltensor";
 
 } // namespace
 
-runtime::Argument asArgument(nb::handle capsule) {
+Argument asArgument(nb::handle capsule) {
   auto *managed = static_cast<ManagedTensor *>(
       PyCapsule_GetPointer(capsule.ptr(), kCapsuleName));
   if (!managed)
@@ -66,7 +66,7 @@ runtime::Argument asArgument(nb::handle capsule) {
           {tensor.shape, static_cast<size_t>(tensor.ndim)}};
 }
 
-nb::object asCapsule(runtime::Result result, std::string_view dtype) {
+nb::object asCapsule(Result result, std::string_view dtype) {
   const Dtype *found = std::ranges::find(kDtypes, dtype, &Dtype::name);
   if (found == std::end(kDtypes))
     throw nb::type_error("a result has a dtype that PyTorch lacks");
@@ -87,4 +87,4 @@ nb::object asCapsule(runtime::Result result, std::string_view dtype) {
   }));
 }
 
-} // namespace mlir::linstock
+} // namespace linstock::runtime

@@ -1,0 +1,58 @@
+"""Passes tensors and arrays to the runtime as NumPy arrays. This does not import PyTorch."""
+
+import functools
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linstock import _runtime
+
+Typed: TypeAlias = tuple[NDArray[Any], str]
+"""An array, and PyTorch's name for the dtype that it holds."""
+
+# The dtypes that NumPy lacks, and the integers that hold their bits.
+HELD_AS = {"bfloat16": "int16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
+# Asking a dtype for its name takes longer than a small model's whole call.
+_name_of = functools.cache(lambda dtype: dtype.name)
+
+
+def is_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def as_array(value: Any, name: str, role: str = "argument") -> Typed:
+    """It shares the value's memory, unless that is lazily negated or conjugated."""
+    if is_tensor(value):
+        torch, dtype = sys.modules["torch"], str(value.dtype).removeprefix("torch.")
+        if not value.is_cpu or value.layout is not torch.strided or value.is_nested:
+            raise TypeError(f"{role} {name!r}: expected a dense tensor on the CPU")
+        if not value.untyped_storage().nbytes() and value.numel():
+            raise TypeError(f"{role} {name!r}: the tensor has no memory")
+        plain = value.detach().resolve_conj().resolve_neg()
+        held = plain.view(getattr(torch, HELD_AS[dtype])) if dtype in HELD_AS else plain
+        return held.numpy(), dtype
+    is_array = isinstance(value, np.ndarray | np.generic) or type(value) is int
+    if is_array and (array := np.asarray(value)).dtype.kind in "biufc":
+        return array, _name_of(array.dtype)
+    raise TypeError(f"{role} {name!r}: expected a tensor or a NumPy array of numbers")
+
+
+def as_dense(typed: Typed) -> Typed:
+    """`typed` itself, if the runtime can read it as it is."""
+    array, dtype = typed
+    if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
+        return typed
+    return np.array(array, array.dtype.newbyteorder("="), order="C"), dtype
+
+
+def from_bytes(data: NDArray[Any], shape: list[int], spec: _runtime.TensorSpec) -> Typed:
+    dtype = spec.dtype
+    return np.ndarray(shape, HELD_AS.get(dtype, dtype), data), dtype
+
+
+def to_tensor(array: NDArray[Any], dtype: str) -> Any:
+    torch = sys.modules["torch"]
+    return torch.from_numpy(array).view(getattr(torch, dtype))

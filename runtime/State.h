@@ -1,0 +1,40 @@
+#ifndef LINSTOCK_RUNTIME_STATE_H
+#define LINSTOCK_RUNTIME_STATE_H
+
+#include "runtime/Signature.h"
+
+namespace linstock::runtime {
+
+/// The memory of a session's tensors. It is mapped as pages of zeros, which
+/// take no room until they are written, so the unused part of a cache is free.
+class State {
+public:
+  /// All zeros. Both constructors throw `Error` if there is too little memory.
+  explicit State(std::span<const TensorSpec> specs);
+  State(const State &other);
+  State &operator=(const State &) = delete;
+  ~State();
+
+  std::span<const char> read(size_t piece) const;
+  std::span<char> write(size_t piece);
+  /// Leaves alone each page of zeros that stays so.
+  void assign(size_t piece, const void *data);
+  bool isZero(size_t piece) const;
+
+private:
+  struct Piece {
+    size_t offset, bytes;
+    /// If not, it is known to be zero without a look at its pages.
+    bool wasWritten = false;
+  };
+
+  void map();
+
+  std::vector<Piece> pieces;
+  size_t totalBytes = 0;
+  char *memory = nullptr;
+};
+
+} // namespace linstock::runtime
+
+#endif // LINSTOCK_RUNTIME_STATE_H
