@@ -7,6 +7,7 @@ from linstock._errors import CompileError
 
 if TYPE_CHECKING:
     from linstock import fx, torchscript
+    from linstock import transformers as transformers
     from linstock import triton as triton
     from linstock import xla as xla
     from linstock._bundle.loaded import load
@@ -26,12 +27,12 @@ __all__ = [
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "triton", "xla"]
+    return [*__all__, "transformers", "triton", "xla"]
 
 
 def __getattr__(name: str) -> Any:
     # These import PyTorch, which running a saved model does not need.
-    if name in ("fx", "torchscript", "triton", "xla"):
+    if name in ("fx", "torchscript", "transformers", "triton", "xla"):
         return importlib.import_module(f"linstock.{name}")
     if name in ("Executable", "compile"):
         return getattr(importlib.import_module("linstock._executable"), name)

@@ -27,6 +27,7 @@ __all__ = [
     "ImportedProgram",
     "Leaf",
     "Source",
+    "export_once",
     "import_entries",
     "import_program",
 ]
@@ -109,6 +110,17 @@ def _capture(
     except export.ExportError as error:
         raise CompileError(*error.args) from error.__cause__
     return CapturedEntry(capture, parameters)
+
+
+def export_once(
+    model: torch.nn.Module, args: tuple[Any, ...], dynamic_shapes: Any
+) -> ExportedProgram:
+    """Plain export, for a caller who knows that the one graph holds at sizes of 1 too."""
+    with environment.exclusive, environment.tracing(size_oblivious=False):
+        try:
+            return export.plainly(model, Example(model, args, {}, dynamic_shapes))
+        except export.ExportError as error:
+            raise CompileError(*error.args) from error.__cause__
 
 
 def _objection(capture: Capture) -> str | None:

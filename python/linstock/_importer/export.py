@@ -19,7 +19,7 @@ from linstock._importer import environment, locations, seed, strides
 from linstock._importer.equivalence import Numbering
 from linstock._importer.example import Example
 from linstock._importer.guards import input_symbols
-from linstock._importer.stand_in import PREFIX, LaterCall, StandIn
+from linstock._importer.stand_in import PREFIX, LaterCall
 from linstock._importer.walks import all_nodes
 
 Decomposer: TypeAlias = Callable[[ExportedProgram], ExportedProgram]
@@ -88,7 +88,7 @@ def _asks_for_gradients(error: CompileError) -> bool:
 
 def _trace(example: Example, decompose: Decomposer) -> Trace:
     stand_in = example.stand_in()
-    exported = _export(stand_in, example)
+    exported = plainly(stand_in, example)
     trace = _finish(exported, decompose, _leaves_sizes_open(example.dynamic_shapes))
     if stand_in.findings.changed:
         _refuse_hidden_state(example, trace.program, decompose, stand_in.findings.changed)
@@ -101,10 +101,11 @@ def _trace(example: Example, decompose: Decomposer) -> Trace:
     return dataclasses.replace(trace, prefix=PREFIX)
 
 
-def _export(stand_in: StandIn, example: Example) -> ExportedProgram:
+def plainly(module: torch.nn.Module, example: Example) -> ExportedProgram:
+    """`torch.export.export`, with errors that name the user's line."""
     try:
         return torch.export.export(
-            stand_in, example.args, example.kwargs, dynamic_shapes=example.dynamic_shapes
+            module, example.args, example.kwargs, dynamic_shapes=example.dynamic_shapes
         )
     except Exception as error:
         suggestion = _SUGGESTION.search(str(error))
@@ -155,7 +156,7 @@ def _refuse_hidden_state(
     stand_in, numbering = LaterCall(example.model, example.signature, written), Numbering()
     frames, cause = _definition(example.model), None
     try:
-        later = decompose(_export(stand_in, example))
+        later = decompose(plainly(stand_in, example))
         # A number that is drawn once and then kept looks the same, but for how often it is drawn.
         draws = [sum(map(seed.is_draw, all_nodes(p.graph_module))) for p in (first, later)]
         results = [numbering.results(p, {}, with_checks=False) for p in (first, later)]

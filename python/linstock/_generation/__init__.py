@@ -1,0 +1,1 @@
+"""Runs a compiled language model on tokens and on text. Nothing here imports PyTorch."""
