@@ -1,15 +1,18 @@
 """The `linstock` command."""
 
 import argparse
+import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from linstock._cli import commands, doctor
+from linstock._cli import commands, doctor, generate
+from linstock._cli.pretrained import DEFAULT_MAX_LENGTH
 from linstock._errors import CompileError
 from linstock._options import FORMATS, CodeOptions
 
 _MODEL = "a .pt2 file from torch.export.save, or a .mlir or .mlirbc file"
+_PRETRAINED = "a Hugging Face model's name or folder"
 _EMITTED = (
     "bundle",
     "raw",
@@ -25,6 +28,28 @@ _EMITTED = (
 _MISTAKES = (CompileError, OSError, ValueError, TypeError, IndexError, RuntimeError, MemoryError)
 
 
+def _within(kind: type, least: float, most: float = math.inf) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        value: float = kind(text)
+        if not (least <= value <= most and value < math.inf):
+            bounds = f"from {least} to {most}" if most < math.inf else f"{least} or more"
+            raise argparse.ArgumentTypeError(f"expected {bounds}, got {text}")
+        return value
+
+    return number
+
+
+def _add_generation_options(command: argparse.ArgumentParser) -> None:
+    add, own = command.add_argument, "default: the model's own"
+    add("model", metavar="NAME_OR_FOLDER", help=f"{_PRETRAINED}, or what compile made of it")
+    add("prompt", nargs="?", metavar="PROMPT", help="with none, it is a chat")
+    add("--max-new-tokens", type=_within(int, 1), metavar="N", default=512, help="default: 512")
+    add("--temperature", type=_within(float, 0), metavar="T", help=f"0 is greedy; {own}")
+    add("--top-p", type=_within(float, 0, 1), metavar="P", help=own)
+    add("--seed", type=_within(int, 0), metavar="S", help="makes sampling repeatable")
+    add("--threads", type=_within(int, 1, 1024), help="default: every CPU")
+
+
 def _make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="linstock",
@@ -38,8 +63,10 @@ def _make_parser() -> argparse.ArgumentParser:
         command.set_defaults(action=action)
         return command
 
-    compiling = add("compile", commands.compile_model, "write a bundle, IR or assembly")
-    compiling.add_argument("model", type=Path, metavar="MODEL", help=_MODEL)
+    compiling = add("compile", commands.compile_any, "write a bundle, IR or assembly")
+    compiling.add_argument(
+        "model", type=Path, metavar="NAME_OR_FILE", help=f"{_PRETRAINED}; or {_MODEL}"
+    )
     compiling.add_argument("--emit", choices=_EMITTED, default="bundle", help="default: bundle")
     compiling.add_argument(
         "--target", default="cpu", help="default: cpu. `linstock doctor` lists the others"
@@ -58,10 +85,20 @@ def _make_parser() -> argparse.ArgumentParser:
             "inputs", type=Path, nargs="*", metavar="INPUT.npy", help=f"in order{inputs}"
         )
         command.add_argument("--threads", type=int, help="default: every CPU")
-    for command in (compiling, running, timing):
+    generating = add("generate", generate.generate, "reply to a prompt with a language model")
+    _add_generation_options(generating)
+    for command in (compiling, generating):
+        command.add_argument(
+            "--max-length",
+            type=_within(int, 2),
+            metavar="N",
+            help=f"the most tokens of a prompt and its reply; default: {DEFAULT_MAX_LENGTH}",
+        )
+    for command in (compiling, running, timing, generating):
         command.add_argument(
             "--quantize", choices=FORMATS, help="store large weights in this format"
         )
+    for command in (compiling, running, timing):
         command.add_argument(
             "--winograd",
             action=argparse.BooleanOptionalAction,
@@ -82,12 +119,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _make_parser()
     parsed, rest = parser.parse_known_args(argv)
     options = vars(parsed)
-    # argparse leaves over the inputs that follow an option.
+    # argparse leaves over the prompt or the inputs that follow an option.
+    if rest and options.get("prompt", "") is None:
+        late = argparse.ArgumentParser(prog="linstock generate", usage=argparse.SUPPRESS)
+        late.add_argument("prompt", nargs="?")
+        options["prompt"], rest = late.parse_args(rest).prompt, []
     if rest and ("inputs" not in options or any(word.startswith("-") for word in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if rest:
         options["inputs"] = [*options["inputs"], *map(Path, rest)]
-    if "quantize" in options:
+    if "winograd" in options:
         options["code"] = CodeOptions(options.pop("quantize"), options.pop("winograd"))
     try:
         options.pop("action")(**options)

@@ -1,13 +1,11 @@
 """`compile`, `run` and `bench`. PyTorch is imported only for what is not a bundle."""
 
-import contextlib
 import dataclasses
 import json
 import statistics
-import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +17,13 @@ from linstock import _runtime
 from linstock._arrays import HELD_AS
 from linstock._bundle.loaded import Bundle, BundleEntry
 from linstock._bundle.writer import bundle_files
+from linstock._cli import pretrained
+from linstock._cli.progress import progress
 from linstock._files import load_exported, suffix_of
 from linstock._options import CodeOptions
 from linstock._profile import Profile
 
 _BENCH_SECONDS = 1.0
-
-
-@contextlib.contextmanager
-def _progress(step: str) -> Iterator[None]:
-    print(f"{step}...", file=sys.stderr)
-    start = time.perf_counter()
-    yield
-    print(f"{step}: {time.perf_counter() - start:.1f} s", file=sys.stderr)
 
 
 def _read_model(path: Path) -> Any:
@@ -41,7 +33,7 @@ def _read_model(path: Path) -> Any:
         return linstock.Module._load(path)
     if suffix_of(path) != ".pt2":
         raise ValueError(f"{str(path)!r} is not a .pt2 from torch.export.save, or an MLIR file")
-    with _progress("Loading"):
+    with progress("Loading"):
         return load_exported(path)
 
 
@@ -55,6 +47,23 @@ def _refuse_overwriting(output: Path | None, inputs: Sequence[Path]) -> None:
             raise ValueError(f"the output {str(output)!r} is an input: choose another name")
 
 
+def compile_any(
+    model: Path, emit: str, target: str, code: CodeOptions, max_length: int | None, output: Path
+) -> None:
+    if pretrained.is_pretrained(model):
+        if emit != "bundle":
+            raise ValueError(f"a Hugging Face model compiles to a bundle, not to {emit}")
+        if not code.winograd:
+            raise ValueError("--no-winograd is not an option for a Hugging Face model")
+        if model.exists() and output.exists() and output.samefile(model):
+            raise ValueError(f"the output {str(output)!r} is an input: choose another name")
+        pretrained.compile_to(output, str(model), code.quantize, max_length, target)
+    elif max_length is not None:
+        raise ValueError("--max-length is an option only for a Hugging Face model")
+    else:
+        compile_model(model, emit, target, code, output)
+
+
 def compile_model(model: Path, emit: str, target: str, code: CodeOptions, output: Path) -> None:
     from linstock import _native
 
@@ -64,7 +73,7 @@ def compile_model(model: Path, emit: str, target: str, code: CodeOptions, output
     if code.quantize and not is_native:
         raise ValueError(f"--quantize is for native code, and would not change --emit {emit}")
     source = _read_model(model)
-    with _progress("Compiling"):
+    with progress("Compiling"):
         if is_native:
             executable = linstock.compile(source, target=target, **dataclasses.asdict(code))
             if emit == "bundle":

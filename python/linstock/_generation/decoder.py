@@ -87,6 +87,8 @@ class Batch:
     def __init__(self, program: Any, traits: Traits) -> None:
         self._program, self._traits = program, traits
         self._slots: list[_Slot] = []
+        self.computed = 0
+        """How many tokens have gone through the model."""
 
     def logits(self, rows: Sequence[Row]) -> list[Floats]:
         """For each row, `[wanted, vocabulary]`."""
@@ -113,6 +115,16 @@ class Batch:
 
     def _copy_prefix(self, slot: _Slot, row: Row) -> None:
         """From the slot that holds the most of the row."""
+        best = max(self._slots, key=lambda other: other.reusable(row))
+        count, held = best.reusable(row), slot.reusable(row)
+        if count <= held:
+            return
+        parts = {name: (2, count) for name in slot.session.state if name.startswith("cache.")}
+        if held < 0 and row.encoded is not None:
+            parts = dict.fromkeys(slot.session.state, (2, len(row.encoded))) | parts
+        slot.tokens, slot.encoded = [], None
+        slot.session._copy_state(best.session, parts)
+        slot.tokens, slot.encoded = row.tokens[:count], row.encoded
 
     def _run(self, slot: _Slot, row: Row) -> Floats:
         tokens, wanted, encoded = row
@@ -131,6 +143,7 @@ class Batch:
             last, hidden = step(np.array(chunk, np.int64), start, *source)
             self._refuse_nan(last)
             slot.tokens += chunk
+            self.computed += len(chunk)
             if wanted > 1 and (unwanted := len(tokens) - wanted - start) < len(chunk):
                 parts.append(slot.session["head"](hidden[max(unwanted, 0) :]))
         logits: Floats = np.concatenate(parts) if wanted > 1 else last[None]
@@ -139,7 +152,7 @@ class Batch:
     def _refuse_nan(self, logits: Floats) -> None:
         """An infinite key or value spreads to every logit."""
         if self._traits.has_narrow_cache and math.isnan(logits[0]):
-            raise OverflowError(
+            raise RuntimeError(
                 "the logits are NaN, perhaps as a key or a value is too large for the float16 "
                 'cache: compile with quantize="bf16", or with none'
             )

@@ -30,9 +30,9 @@ def is_saved_model(folder: Path) -> bool:
 def write(folder: Path, program: Any, description: Description, files: Mapping[str, bytes]) -> None:
     """`files` are those of the config and the tokenizer."""
     earlier = _own_files(folder)
-    if (folder / "manifest.json").exists() and not is_saved_model(folder):
-        if theirs := sorted(name for name in files if (folder / name).exists()):
-            raise FileExistsError(f"{str(folder)!r} has a {theirs[0]}: save to another folder")
+    theirs = sorted(name for name in files if name not in earlier and (folder / name).exists())
+    if theirs and not is_saved_model(folder):
+        raise FileExistsError(f"{str(folder)!r} has a {theirs[0]}: save to another folder")
     program.save(folder)
     fields = {
         "format_version": _FORMAT_VERSION,

@@ -8,6 +8,10 @@ from torch import Tensor, nn
 from transformers.cache_utils import Cache, DynamicLayer
 
 
+# Tracing takes it that a call has two tokens or more, and that a slice is not the whole tensor.
+_SPARE_PLACES = 2
+
+
 class Room(nn.Module):
     """Memory for one layer's keys and values, which becomes the program's state."""
 
@@ -19,8 +23,7 @@ class Room(nn.Module):
         super().__init__()
         self.computed_as = keys.dtype
         for name, like in (("keys", keys), ("values", values)):
-            # PyTorch traces a slice that is the whole tensor in another way, so one place is spare.
-            shape = (*like.shape[:2], length + 1, like.size(3))
+            shape = (*like.shape[:2], length + _SPARE_PLACES, like.size(3))
             self.register_buffer(name, torch.zeros(shape, dtype=dtype))
 
 
@@ -32,7 +35,7 @@ class _Layer(DynamicLayer):
         self._memory = [room.keys, room.values]
 
     def _filled(self, which: int) -> Tensor:
-        return self._memory[which].narrow(2, 0, self._length).to(self._room.computed_as)
+        return self._memory[which][:, :, : self._length].to(self._room.computed_as)
 
     keys = property(lambda self: self._filled(0))
     values = property(lambda self: self._filled(1))

@@ -50,7 +50,8 @@ class Step(_Entry):
         self, tokens: Tensor, position: int, encoded: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         torch._check(position >= 0)
-        torch._check(position + tokens.size(0) <= self._anatomy().max_length)
+        # One more, or tracing would conclude that no call starts at the last position.
+        torch._check(position + tokens.size(0) <= self._anatomy().max_length + 1)
         cache = cache_in(list(self.cache), position)
         if encoded is not None:
             cache = EncoderDecoderCache(cache, cache_in(list(self.source), encoded.size(0)))
@@ -67,7 +68,7 @@ class Head(_Entry):
         given = anatomy.body_output(last_hidden_state=hidden[None].to(self.model.dtype))
         tokens = torch.zeros(hidden.size(0), dtype=torch.int64)
         encoded = hidden.new_zeros(1, anatomy.encoded_width) if len(self.source) else None
-        with mock.patch.object(anatomy.body, "forward", lambda *_, **__: given):
+        with mock.patch.object(anatomy.body, "forward", return_value=given):
             return self._call_model(tokens, None, encoded)
 
 

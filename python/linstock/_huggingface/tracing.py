@@ -3,15 +3,19 @@
 import copy
 from typing import Any
 
+import sympy
 import torch
+from torch.fx.node import map_arg
+from linstock._importer.syntax import traced
 from torch import nn
 from torch.export import Dim, ExportedProgram, ExportGraphSignature
 from torch.export.graph_signature import OutputKind, OutputSpec, TensorArgument
 
 from linstock._errors import CompileError
+from linstock._generation.decoder import CHUNK_TOKENS
 from linstock._generation.traits import Traits
 from linstock._huggingface.survey import survey
-from linstock._importer import export_once
+from linstock._importer import export_once, guards, locations
 
 aten = torch.ops.aten
 
@@ -32,7 +36,37 @@ def export_entries(
         name: _with_cache_as_results(export_once(module, args, shapes[name][: len(args)]))
         for name, (module, args) in found.entries.items()
     }
+    _refuse_narrow_trace(type(model).__name__, programs["step"], found.traits.max_length)
+    _fold_idle_maxima(programs["step"])
     return programs, found.traits
+
+
+def _refuse_narrow_trace(name: str, step: ExportedProgram, max_length: int) -> None:
+    """A model that branches on its position would otherwise fail only when it got there."""
+    assumed = guards.Assumptions(step)
+    count, position = (guards.neutral(guards.sizes_of(x)[0]) for x in guards.user_inputs(step)[:2])
+    end = max(max_length - 1, 2)  # The last token that is generated is never read.
+    most = min(CHUNK_TOKENS, end)
+    for tokens, start in ((2, 0), (most, 0), (2, end - 2), (most, end - most)):
+        point = {count: tokens, position: start}
+        for condition, frames in assumed.recorded_guards():
+            if condition.free_symbols <= point.keys() and not guards.is_true(condition, point):
+                why = f"it takes another path for {tokens} tokens at position {start}"
+                advice = "if that is only for long sequences, pass a smaller max_length"
+                raise locations.refusal(frames, f"{name} for generation", why, advice)
+
+
+def _fold_idle_maxima(step: ExportedProgram) -> None:
+    """Such as `max(1 - length, 0)`. A size that follows from one would not be seen to broadcast."""
+    count, position = (guards.neutral(guards.sizes_of(x)[0]) for x in guards.user_inputs(step)[:2])
+    ranges = {count: (1, guards.UNBOUNDED), position: (0, guards.UNBOUNDED)}
+    for node in step.graph.find_nodes(op="call_function", target=torch.sym_max):
+        for kept, other in (node.args, node.args[::-1]):
+            if isinstance(kept, int) and guards.always_holds(
+                sympy.Le(guards.neutral(traced(other)), kept), ranges
+            ):
+                for user in list(node.users):
+                    user.args = map_arg(user.args, lambda arg: kept if arg is node else arg)
 
 
 def _traceable(model: Any, max_length: int) -> Any:
@@ -81,7 +115,7 @@ def _with_cache_as_results(program: ExportedProgram) -> ExportedProgram:
         buffer, new = write.args[:2]
         is_scatter = getattr(new, "target", None) is aten.slice_scatter.default
         name = signature.inputs_to_buffers.get(buffer.name)
-        if name and is_scatter and list(buffer.users) == [new, write] and not write.users:
+        if name and is_scatter and buffer.users.keys() == {new, write} and not write.users:
             updates[name] = new
             graph.erase_node(write)
     output = graph.output_node()

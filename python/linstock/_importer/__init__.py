@@ -10,7 +10,7 @@ from torch.export import ExportedProgram
 
 from linstock._errors import CompileError
 from linstock._importer import environment, export, variants
-from linstock._importer.decomposition import DecompositionTable, decompose
+from linstock._importer.decomposition import DecompositionTable, decompose, while_tracing
 from linstock._importer.example import Example
 from linstock._importer.legal import kept_whole
 from linstock._importer.program import (
@@ -116,7 +116,7 @@ def export_once(
     model: torch.nn.Module, args: tuple[Any, ...], dynamic_shapes: Any
 ) -> ExportedProgram:
     """Plain export, for a caller who knows that the one graph holds at sizes of 1 too."""
-    with environment.exclusive, environment.tracing(size_oblivious=False):
+    with environment.exclusive, environment.tracing(size_oblivious=False), while_tracing():
         try:
             return export.plainly(model, Example(model, args, {}, dynamic_shapes))
         except export.ExportError as error:

@@ -4,10 +4,13 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
+from unittest import mock
 
 import torch
+from torch._library.utils import lookup_op
 from torch._ops import HigherOrderOperator, OpOverload
-from torch.export import ExportedProgram
+from torch.export import ExportedProgram, _trace
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from linstock import _native
@@ -78,6 +81,25 @@ def _einsum(equation: str, operands: Sequence[torch.Tensor], **options: Any) -> 
     if has_rule and all(x.is_floating_point() for x in operands):
         return NotImplemented
     return default_table()[_EINSUM](equation, operands, **options)
+
+
+def _composite_views() -> DecompositionTable:
+    """Such as `chunk`. They are in no table, as making a graph functional always expands them."""
+    names = torch._C._dispatch_get_registrations_for_dispatch_key("CompositeImplicitAutograd")
+    ops = [lookup_op(name) for name in names if name.startswith("aten::")]
+    return {op: op.decompose for op in ops if op.is_view}
+
+
+def while_tracing() -> Any:
+    """Makes export itself decompose the functional ops that have no rule, which saves a trace."""
+    kept = {*_native.ops_with_rules(), *IGNORED_OPS}
+    table = {
+        op: rule
+        for op, rule in {**_composite_views(), **default_table()}.items()
+        if op_name(op) not in kept and isinstance(op, OpOverload) and not op._schema.is_mutable
+    }
+    tracer = functools.partial(make_fx, decomposition_table=table)
+    return mock.patch.object(_trace, "make_fx", tracer)
 
 
 def decompose(

@@ -96,7 +96,15 @@ def of_program(trace: Trace) -> Capture:
         if low <= 1 and (broken := _first_broken(asked, point | {symbol: 1})):
             message = f"where {_describe(trace, {symbol: 1})}, this takes the branch for more"
             locations.warn(broken.frames, message, "compile the model itself, to get both branches")
-    unproved = [g.condition for g in recorded if not guards.always_holds(g.condition, general)]
+    # The guards on integers alone are checked, so the proofs of the others may rest on them.
+    bounds = general | {s: assumed.stated_range(s) for s in assumed.integers}
+    unproved = [
+        g.condition
+        for g in recorded
+        if not guards.always_holds(
+            g.condition, bounds if g.condition.free_symbols & general.keys() else general
+        )
+    ]
     unproved += [g.condition for g in needed if not guards.always_holds(g.condition, ranges)]
     return Capture(trace, Constraints(ranges, [Requirement(g, g) for g in dict.fromkeys(unproved)]))
 
