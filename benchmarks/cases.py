@@ -45,6 +45,15 @@ FORMATS = ("f32", "f16", "bf16", "int8", "int4")
 INT8_CASES = ("resnet50", "mobilenetv2", "minilm", "bert")
 QUANTIZED = (*INT8_CASES, "formats", "one-row")
 
+DECODERS = {
+    "smollm2-135m": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "smollm2-360m": "HuggingFaceTB/SmolLM2-360M-Instruct",
+}
+ENCODER_DECODERS = {"flan-t5-small": "google/flan-t5-small", "whisper-tiny": "openai/whisper-tiny"}
+GENERATION = (*DECODERS, *ENCODER_DECODERS, "room", "compile")
+PROMPT_LENGTHS = (128, 1500)
+NEW_TOKENS = 64
+
 PROBES = {
     "dynamic": "MiniLM-L6 at 32 tokens, built for any size",
     "call": "A call of a one-op model",

@@ -26,7 +26,7 @@ def measure_limits(threads: int) -> Limits:
 
 def current_setting(threads: int) -> Setting:
     versions = {}
-    for package in ["torch", "onnxruntime", "openvino"]:
+    for package in ["torch", "onnxruntime", "openvino", "transformers", "llama-cpp-python"]:
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

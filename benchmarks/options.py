@@ -8,7 +8,7 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.cases import CASES, PROBES, QUANTIZED, RUNTIMES
+from benchmarks.cases import CASES, DECODERS, GENERATION, PROBES, QUANTIZED, RUNTIMES
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 
@@ -18,6 +18,7 @@ class Options:
     models: list[str]
     probes: list[str]
     quantized: list[str]
+    generation: list[str]
     target: str
     triton: bool
     hexagon: bool
@@ -48,14 +49,16 @@ def parse_options() -> Options:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description="Times Linstock against its peers. "
-        "With no --models, --probes, --quantized, --triton or --hexagon, runs all. "
+        "With no --models, --probes, --quantized, --generation, --triton or --hexagon, "
+        "runs all. "
         "Each row measured replaces that row in the output folder's report; the others stay.",
     )
     lists = {
         "--models": list(CASES),
         "--probes": list(PROBES),
         "--quantized": list(QUANTIZED),
-        "--runtimes": list(RUNTIMES),
+        "--generation": list(GENERATION),
+        "--runtimes": [*RUNTIMES, "llama.cpp"],
     }
     for flag, choices in lists.items():
         parser.add_argument(
@@ -83,19 +86,19 @@ def parse_options() -> Options:
     arguments = vars(parser.parse_args())
     report_only = arguments.pop("report_only")
     options = Options(**arguments)
-    options.runtimes = options.runtimes or list(RUNTIMES)
+    options.runtimes = options.runtimes or lists["--runtimes"]
+    tables = options.models, options.probes, options.quantized, options.generation
     if report_only:
-        options.models, options.probes, options.quantized = [], [], []
+        options.models, options.probes, options.quantized, options.generation = [], [], [], []
         options.triton = options.hexagon = False
-    elif not any(
-        (options.models, options.probes, options.quantized, options.triton, options.hexagon)
-    ):
+    elif not any((*tables, options.triton, options.hexagon)):
         if options.compile_time:
             options.models = [name for name, case in CASES.items() if case.is_headline]
         else:
             options.models = list(CASES)
             options.probes = list(PROBES) if "linstock" in options.runtimes else []
             options.quantized = list(QUANTIZED) if "linstock" in options.runtimes else []
+            options.generation = list(GENERATION) if "linstock" in options.runtimes else []
             options.triton = options.hexagon = "linstock" in options.runtimes
     return options
 
@@ -105,6 +108,8 @@ def needed_extras(options: Options) -> list[str]:
     peers = {"onnxruntime", "openvino"} & set(options.runtimes) if runs_peers else set()
     # ONNX Runtime's quantiser makes the files for both.
     peers |= {"onnxruntime"} if peers and options.quantized else set()
+    if "llama.cpp" in options.runtimes and DECODERS.keys() & options.generation:
+        peers.add("llama-cpp")
     return ["bench", *sorted(peers)]
 
 

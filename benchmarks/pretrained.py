@@ -45,7 +45,9 @@ def _resnet18() -> tuple[Workload, Inputs]:
     from PIL import Image
 
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    transform = timm.data.create_transform(**timm.data.resolve_data_config(model=model))
+    transform = timm.data.transforms_factory.create_transform(
+        **timm.data.config.resolve_data_config(model=model)
+    )
     # Matplotlib ships this photograph, which is in the public domain.
     photograph = Image.open(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
     views = [photograph, photograph.crop((130, 60, 390, 320)), photograph.crop((0, 300, 300, 600))]

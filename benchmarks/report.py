@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterator
 from operator import truediv
 
-from benchmarks.cases import CASES, PROBES, RUNTIMES
+from benchmarks.cases import CASES, NEW_TOKENS, PROBES, PROMPT_LENGTHS, RUNTIMES
 from benchmarks.results import (
     Outcome,
     Packets,
@@ -200,11 +200,47 @@ def _one_row(row: Row) -> str:
     return _table("Products of one row", lines)
 
 
+def _decoders(rows: dict[str, Row]) -> str:
+    tasks = [(phase, length) for phase in ("prefill", "decode") for length in PROMPT_LENGTHS]
+    lines = [["Model", "Runtime", *(f"{p.title()}, {n:,}" for p, n in tasks), "MB", "KL"]]
+    for title, row in rows.items():
+        figures = {}
+        for runtime in filter(row["outcomes"].__contains__, ("linstock", "llama.cpp")):
+            rates = [
+                (n if phase == "prefill" else NEW_TOKENS) / times(row)[f"{runtime}/{phase}/{n}"]
+                for phase, n in tasks
+            ]
+            x = row["outcomes"][runtime]
+            figures[runtime] = [*rates, x["weight_bytes"] / 1e6, x["divergence"]]
+            cells = [f"{figure:,.0f}" for figure in figures[runtime][:-1]]
+            lines.append([title, RUNTIMES.get(runtime, runtime), *cells, f"{x['divergence']:.4f}"])
+        if len(figures) == 2:
+            lines.append([title, "Ratio", *map(_ratio, map(truediv, *figures.values()))])
+    return _table("Generation, tokens a second", lines)
+
+
+def _generation(rows: dict[str, Row]) -> Iterator[str]:
+    if decoders := {title: row for title, row in rows.items() if "linstock" in row["outcomes"]}:
+        yield _decoders(decoders)
+    lines = [["Measure", "Time", "Beside", "Ratio"]]
+    for title, row in rows.items():
+        if title not in decoders and len(seconds := times(row)) == 2:
+            cells = [f"{_duration(time)} ({name})" for name, time in seconds.items()]
+            lines.append([title, *cells, _ratio(truediv(*seconds.values()))])
+    if len(lines) > 1:
+        yield _table(f"Generating {NEW_TOKENS} tokens, and compiling", lines)
+
+
 def _notes(results: Results) -> str:
     """What failed, and where the rows were measured."""
     notes = []
     tables = results["inference"], results["compilation"], results["probes"]
-    for rows in (*tables, results.get("triton", {}), results.get("int8", {})):
+    for rows in (
+        *tables,
+        results.get("triton", {}),
+        results.get("int8", {}),
+        results.get("generation", {}),
+    ):
         for name, row in rows.items():
             setting = row["setting"]
             versions = ", ".join(map(" ".join, setting["versions"].items()))
@@ -235,6 +271,7 @@ def render(results: Results) -> str:
         parts.append(_formats(rows))
     if "one_row" in results:
         parts.append(_one_row(results["one_row"]))
+    parts += _generation(results.get("generation", {}))
     if rows := results.get("triton", {}):
         parts.append(_triton(rows))
     if packets := results.get("hexagon", {}):

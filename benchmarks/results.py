@@ -46,6 +46,8 @@ class Outcome(TypedDict, total=False):
     """The largest difference from eager, over eager's largest output."""
     cosine: float
     """With the result in f32, for a quantised model."""
+    divergence: float
+    """Of a quantised language model's predictions, from those in f32."""
     weight_bytes: int
     instructions: list[str]
     """Those of its integer products."""
@@ -81,6 +83,7 @@ class Results(TypedDict):
     int8: NotRequired[dict[str, Row]]
     formats: NotRequired[dict[str, Row]]
     one_row: NotRequired[Row]
+    generation: NotRequired[dict[str, Row]]
 
 
 def load(path: Path) -> Results:

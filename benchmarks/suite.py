@@ -4,8 +4,8 @@ import logging
 
 import torch
 
-from benchmarks import chart, pretrained, quantized, report, results
-from benchmarks.cases import CASES, PROBES
+from benchmarks import chart, generation, pretrained, quantized, report, results
+from benchmarks.cases import CASES, DECODERS, ENCODER_DECODERS, PROBES, RUNTIMES
 from benchmarks.compilation import measure_compilation
 from benchmarks.hexagon_table import count_packets
 from benchmarks.inference import measure_inference
@@ -28,9 +28,24 @@ def _measure_quantized(
             x: quantized.measure_formats(x, *setting) for x in pretrained.MODELS
         }
         return [outcome for row in rows.values() for outcome in row["outcomes"].values()]
-    peers = [peer for peer in ("onnxruntime", "openvino") if peer in options.runtimes]
+    peers: list[str] = [peer for peer in ("onnxruntime", "openvino") if peer in options.runtimes]
     row = saved.setdefault("int8", {})[name] = quantized.measure_int8(name, peers, *setting)
     return [row["outcomes"]["linstock"]]
+
+
+def _measure_generation(name: str, options: Options) -> dict[str, results.Row]:
+    setting = options.threads, options.rounds
+    if name in DECODERS:
+        has_peer = "llama.cpp" in options.runtimes
+        return {
+            f"{name}/{quantize}": generation.measure_decoder(name, quantize, has_peer, *setting)
+            for quantize in ("int8", "int4")
+        }
+    if name in ENCODER_DECODERS:
+        return {name: generation.measure_encoder_decoder(name, *setting)}
+    if name == "room":
+        return {name: generation.measure_room(*setting)}
+    return {name: generation.measure_cold_compile(options.threads)}
 
 
 @torch.no_grad()
@@ -40,15 +55,16 @@ def run(options: Options) -> bool:
     saved = results.load(path)
     ours: list[results.Outcome] = []
 
+    runtimes = [name for name in options.runtimes if name in RUNTIMES]
     for name in options.models:
         case = CASES[name]
         log.info("%s", case.title)
         threads = 1 if case.single_thread else options.threads
         torch.set_num_threads(threads)
         if options.compile_time:
-            row = measure_compilation(case, options.runtimes, threads)
+            row = measure_compilation(case, runtimes, threads)
         else:
-            row = measure_inference(case, options.runtimes, threads, options.rounds)
+            row = measure_inference(case, runtimes, threads, options.rounds)
         saved["compilation" if options.compile_time else "inference"][name] = row
         ours.append(row["outcomes"].get("linstock", {}))
         # Saved as it goes, so that an interrupted run loses one row.
@@ -64,6 +80,13 @@ def run(options: Options) -> bool:
     for name in options.quantized:
         log.info("Quantised: %s", name)
         ours += _measure_quantized(name, options, saved)
+        results.save(saved, path)
+
+    for name in options.generation:
+        log.info("Generation: %s", name)
+        rows = _measure_generation(name, options)
+        saved.setdefault("generation", {}).update(rows)
+        ours += [outcome for row in rows.values() for outcome in row["outcomes"].values()]
         results.save(saved, path)
 
     if options.triton:

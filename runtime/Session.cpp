@@ -54,13 +54,17 @@ std::vector<Result> Session::run(size_t entry, std::span<const Argument> given,
   std::optional<Turn> turn;
   uint64_t seed = 0;
   std::vector<linstock_slot> slots;
-  slots.reserve(2 * called.arguments.size() + 1);
+  std::vector<linstock_note> notes;
+  slots.reserve(2 * called.arguments.size() + 2);
+  notes.reserve(called.arguments.size());
   slots.push_back({.pointer = executable->getWeights()});
   auto next = given.begin();
   for (const TensorSpec &spec : called.arguments) {
+    linstock_note &note = notes.emplace_back();
     if (spec.state) {
       if (!turn)
         turn.emplace(*this);
+      note.bound = state->getBound(*spec.state);
       std::span<const char> bytes =
           spec.isWritten ? state->write(*spec.state) : state->read(*spec.state);
       slots.push_back({.pointer = const_cast<char *>(bytes.data())});
@@ -75,9 +79,14 @@ std::vector<Result> Session::run(size_t entry, std::span<const Argument> given,
       ++next;
     }
   }
+  slots.push_back({.pointer = notes.data()});
 
   try {
     std::vector<Result> results = executable->run(entry, slots.data(), profile);
+    for (size_t i = 0; i < notes.size(); ++i)
+      if (std::optional<size_t> piece = called.arguments[i].state;
+          piece && notes[i].is_kept != 0)
+        state->setBound(*piece, notes[i].bound);
     for (size_t i = 0; i < results.size(); ++i)
       if (std::optional<size_t> input = called.results[i].input)
         results[i].shape.assign(given[*input].shape.begin(),

@@ -41,6 +41,7 @@ State::State(const State &other)
   for (size_t piece = 0; piece < pieces.size(); ++piece) {
     if (std::exchange(pieces[piece].wasWritten, false))
       assign(piece, other.read(piece).data());
+    setBound(piece, other.getBound(piece));
   }
 }
 
@@ -69,11 +70,12 @@ std::span<const char> State::read(size_t piece) const {
 
 std::span<char> State::write(size_t piece) {
   pieces[piece].wasWritten = true;
+  pieces[piece].bound = 0;
   return {memory + pieces[piece].offset, pieces[piece].bytes};
 }
 
 void State::assign(size_t piece, const void *data) {
-  const auto [offset, bytes, wasWritten] = pieces[piece];
+  const auto [offset, bytes, wasWritten, bound] = pieces[piece];
   for (size_t done = 0, size = 0; done < bytes; done += size) {
     size = std::min(kPageBytes - (offset + done) % kPageBytes, bytes - done);
     const char *from = static_cast<const char *>(data) + done;

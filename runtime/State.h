@@ -17,6 +17,9 @@ public:
 
   std::span<const char> read(size_t piece) const;
   std::span<char> write(size_t piece);
+  /// As in `linstock_note`. Writing to a piece forgets it.
+  float getBound(size_t piece) const { return pieces[piece].bound; }
+  void setBound(size_t piece, float bound) { pieces[piece].bound = bound; }
   /// Leaves alone each page of zeros that stays so.
   void assign(size_t piece, const void *data);
   bool isZero(size_t piece) const;
@@ -26,6 +29,7 @@ private:
     size_t offset, bytes;
     /// If not, it is known to be zero without a look at its pages.
     bool wasWritten = false;
+    float bound = 1;
   };
 
   void map();

@@ -9,7 +9,8 @@
  *   linstock_prepare  Runs once, to fill the weights block. Slots: the block,
  *                     then the data of each of the program's constants.
  *   linstock_run      One inference. Slots: the weights block, then for each
- *                     argument its data, followed by its dynamic sizes.
+ *                     argument its data, followed by its dynamic sizes. Last
+ *                     comes an array with a linstock_note for each argument.
  *
  * That runs the first entry. Any others are linstock_run1, linstock_run2, ...
  */
@@ -40,6 +41,16 @@ typedef union linstock_slot {
   int64_t integer;
   void *pointer;
 } linstock_slot;
+
+/* What the code found out about a piece of state, for its next call. With this,
+ * attention need not search the unused part of a cache for NaNs. Both fields
+ * are 0 if nothing is known. */
+typedef struct linstock_note {
+  /* More than the magnitude of any element. */
+  float bound;
+  /* Set to 1 by code that keeps `bound` true as it writes. */
+  float is_kept;
+} linstock_note;
 
 typedef struct linstock_call linstock_call;
 

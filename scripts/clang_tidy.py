@@ -1,14 +1,19 @@
 """Runs clang-tidy in parallel on the files that have changed since they last passed.
 
 The build must be up to date: Ninja's log says which headers each file includes.
+
+Most of clang-tidy's time goes on MLIR's headers, so several files are checked as one translation
+unit. If they do not compile together, each is checked alone.
 """
 
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import cache
@@ -18,11 +23,19 @@ CLANG_TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 PASSED = BUILD / "clang-tidy-passed"
+FILES_PER_BATCH = 10
+# The name that a line at the left margin declares, roughly.
+DECLARED = re.compile(
+    r"^(?:static|constexpr|const|class|struct|enum|using(?! namespace))\b"
+    r"[^({=;]*?(\w+)\s*(?:[({=\[]|: )",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
 class Unit:
     source: Path
+    flags: tuple[str, ...]
     stamp: Path
     """Exists once this exact source, with these headers, flags and checks, has passed."""
 
@@ -57,19 +70,50 @@ def find_units() -> list[Unit]:
             command = shlex.split(entry["command"])
             files = [source, *inputs[command[command.index("-o") + 1]]]
             key = checks + entry["command"] + "".join(map(digest, files))
-            units[source] = Unit(source, PASSED / hashlib.sha256(key.encode()).hexdigest())
+            stamp = PASSED / hashlib.sha256(key.encode()).hexdigest()
+            units[source] = Unit(source, tuple(command[1 : command.index("-o")]), stamp)
     return list(units.values())
 
 
-def check(unit: Unit) -> str | None:
-    """Returns clang-tidy's complaints, or None if it has none."""
-    result = subprocess.run(
-        [CLANG_TIDY, "--quiet", "-p", BUILD, unit.source], capture_output=True, text=True
-    )
-    if result.returncode != 0:
-        return result.stdout + result.stderr
-    unit.stamp.touch()
-    return None
+def make_batches(units: list[Unit]) -> list[list[Unit]]:
+    """Files of one folder and one set of flags, which seem to declare no name twice."""
+    batches: list[tuple[list[Unit], set[str]]] = []
+    for unit in units:
+        text = unit.source.read_text()
+        names = {*DECLARED.findall(text), *re.findall(r'#include "(.*\.inc)"', text)}
+        for batch, taken in batches:
+            is_alike = (batch[0].source.parent, batch[0].flags) == (unit.source.parent, unit.flags)
+            if is_alike and len(batch) < FILES_PER_BATCH and taken.isdisjoint(names):
+                batch.append(unit)
+                taken |= names
+                break
+        else:
+            batches.append(([unit], names))
+    return [batch for batch, _ in batches]
+
+
+def tidy(*arguments: str | Path) -> str:
+    """Returns clang-tidy's complaints, which are empty if it has none."""
+    result = subprocess.run([CLANG_TIDY, "--quiet", *arguments], capture_output=True, text=True)
+    return f"{result.stdout}{result.stderr}\n" if result.returncode else ""
+
+
+def tidy_together(batch: list[Unit]) -> str:
+    with tempfile.NamedTemporaryFile("w", dir=BUILD, suffix=".cpp") as whole:
+        whole.writelines(f'#include "{unit.source}"\n' for unit in batch)
+        whole.flush()
+        ours = r"--header-filter=/(lib|python|runtime|test|tools)/.*\.(h|cpp)$"
+        options = ours, "--checks=-bugprone-suspicious-include"
+        return tidy(*options, whole.name, "--", *batch[0].flags)
+
+
+def check(batch: list[Unit]) -> str:
+    complaints = tidy_together(batch) if len(batch) > 1 else tidy("-p", BUILD, batch[0].source)
+    if len(batch) > 1 and "[clang-diagnostic-" in complaints:
+        return "".join(check([unit]) for unit in batch)
+    for unit in [] if complaints else batch:
+        unit.stamp.touch()
+    return complaints
 
 
 def main() -> int:
@@ -79,10 +123,12 @@ def main() -> int:
     print(f"{len(changed)} of {len(units)} files to check", flush=True)
     failures = 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        jobs = {pool.submit(check, unit): unit for unit in changed}
+        jobs = {pool.submit(check, batch): batch for batch in make_batches(changed)}
         for count, job in enumerate(as_completed(jobs), 1):
-            print(f"[{count}/{len(jobs)}] {jobs[job].source.relative_to(ROOT)}", flush=True)
-            if (complaints := job.result()) is not None:
+            names = " ".join(unit.source.name for unit in jobs[job])
+            folder = jobs[job][0].source.parent.relative_to(ROOT)
+            print(f"[{count}/{len(jobs)}] {folder}: {names}", flush=True)
+            if complaints := job.result():
                 print(complaints, flush=True)
                 failures += 1
     return 1 if failures else 0

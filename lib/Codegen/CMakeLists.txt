@@ -2,6 +2,7 @@ linstock_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Codegen)
 
 linstock_sources(
   Attention/Attention.cpp
+  Attention/Blocks.cpp
   Attention/Bounds.cpp
   Attention/Magnitudes.cpp
   Attention/Stage.cpp
@@ -34,6 +35,7 @@ linstock_sources(
   Nest/Fuse.cpp
   Nest/MergeLaunches.cpp
   Nest/Nest.cpp
+  Nest/OneRow.cpp
   Nest/Packer.cpp
   Nest/Pipeline.cpp
   Nest/Printer.cpp

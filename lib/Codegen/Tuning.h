@@ -44,9 +44,14 @@ struct Tuning {
   int64_t productUnroll = 4;
   /// Memory serves up to this many streams faster than one.
   int64_t maxPanelStreams = 4;
+  /// Shorter streams would leave too few tiles to divide evenly among threads.
+  int64_t minPanelsPerStream = 16;
   /// Each is fetched this far ahead. Decoding takes so many instructions that
   /// the core would not look as far by itself.
-  int64_t streamPrefetchBytes = 1024;
+  int64_t streamPrefetchBytes = 2048;
+  /// An entry is compiled again for a single row if that row would meet this
+  /// many weights. Fewer stay in cache, where any schedule reads them quickly.
+  int64_t minWeightsForOneRow = 1 << 18;
   /// A block of panels takes one part in this many of a core's cache. The rest
   /// is for the next block, the rows and the results.
   int64_t cacheParts = 4;
@@ -88,9 +93,9 @@ struct Tuning {
   int64_t minActivationReuse = 64;
   /// Scales that are tried for each group: a vector's worth, on any target.
   int64_t scaleCandidates = 16;
-  /// A table that holds less than this share of the weights keeps 8 bits. It is
-  /// likely one of positions, whose error would reach every token.
-  double minShareFor4BitTable = 1.0 / 16;
+  /// The smallest matrices keep 8 bits, while they hold one weight in this
+  /// many. So does a table that small. That adds a twentieth to a model's size.
+  int64_t weightsPerDelicateOne = 16;
 
   // Attention.
 
@@ -101,9 +106,12 @@ struct Tuning {
   /// is skipped among so few, or if more than this share of them is visible.
   int64_t maxKeysToVisitAll = 128;
   double maxVisibleShare = 0.875;
-  /// A few rows mix their values in blocks of this many keys, which threads
-  /// share. A block's values stay in the first cache.
-  int64_t keysPerBlock = 64;
+  /// A few rows attend to blocks of at most this many keys, which threads
+  /// share. Combining the blocks then costs a few percent.
+  int64_t keysPerBlock = 128;
+  /// They fetch keys and values this far ahead: half as far, or four times as
+  /// far, is a tenth slower.
+  int64_t cachePrefetchBytes = 4096;
 
   // Winograd's algorithm.
 
@@ -143,7 +151,8 @@ struct Tuning {
   int64_t workPerPoint = 1 << 17;
   /// Nests that share fewer rows stay apart, or threads would be idle.
   int64_t minSharedRows = 8;
-  /// With more rows, a launch is long enough alone. A dynamic number may be few.
+  /// With more rows, a launch is long enough alone. A dynamic number may be
+  /// few.
   int64_t maxRowsToMergeLaunches = 64;
   /// Starting a DMA costs more than reading fewer elements directly.
   int64_t minStagedElements = 512;

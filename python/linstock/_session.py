@@ -143,11 +143,11 @@ class Session(NativeCallable):
 
         For `(dim, length)` it copies the first `length` along `dim`, and for None the whole.
         """
-        specs = self._state_specs
-        self._native.copy_from(
-            source._native,
-            [(_piece(specs[name]), *(part or (None, 0))) for name, part in parts.items()],
-        )
+        prefixes: list[tuple[int, int | None, int]] = []
+        for name, part in parts.items():
+            dim, length = part or (None, 0)
+            prefixes.append((_piece(self._state_specs[name]), dim, length))
+        self._native.copy_from(source._native, prefixes)
 
     @abc.abstractmethod
     def _wrap_state(self, array: NDArray[Any], dtype: str) -> Any:

@@ -87,14 +87,15 @@ static void callBundle(Bundle &bundle, int caller) {
   for (int turn = 0; turn < kCalls; ++turn) {
     std::vector<float> x(shape[0] * shape[1]);
     float gain = 2;
-    std::vector<Result> results =
-        bundle.run({{x.data(), "float32", shape}, {&gain, "float32", {}}});
+    std::vector<Argument> arguments{{x.data(), "float32", shape},
+                                    {&gain, "float32", {}}};
+    std::vector<Result> results = bundle.session->run(0, arguments);
     expect(results[0].shape[0] == shape[0], "a result of the caller's size");
   }
 }
 
 int main() {
-  Bundle bundle(LINSTOCK_BUNDLE, 2);
+  Bundle bundle = Bundle::load(LINSTOCK_BUNDLE, 2);
   std::vector<std::jthread> callers;
   callers.reserve(kCallers);
   for (int caller = 0; caller < kCallers; ++caller)

@@ -218,7 +218,8 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_files_passes_and_commands_in_the_prose_exist():
-    passes = set(re.findall(r"--[\w-]+", run("linstock-opt --help && mlir-opt-22 --help")))
+    tools = ("linstock-opt", "mlir-opt-22", "linstock generate")
+    passes = set(re.findall(r"--[\w-]+", run(" && ".join(f"{tool} --help" for tool in tools))))
     for page in PAGES:
         for span in code_spans(page):
             if re.fullmatch(r"(benchmarks|examples|lib|python|runtime|scripts|test)/\S*", span):

@@ -84,6 +84,11 @@ Expr Attention::values() const {
   });
 }
 
+Expr Attention::weights() const {
+  return partnerOf(summedProduct(chain.back()),
+                   [&](const Expr &x) { return x == values(); });
+}
+
 bool Attention::readsInPlace() const {
   Indices sharing = llvm::filter_to_vector<4>(
       rows, [&](const SymInt &row) { return !dependsOn(keys(), row); });

@@ -24,6 +24,8 @@ struct Attention {
   Expr queries() const;
   Expr keys() const;
   Expr values() const;
+  /// What the values are multiplied by.
+  Expr weights() const;
   /// Whether too few rows meet the same keys to pay for packing those.
   bool readsInPlace() const;
 

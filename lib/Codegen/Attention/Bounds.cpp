@@ -50,6 +50,44 @@ static double findGain(const Expr &score) {
   return INFINITY;
 }
 
+/// `value` as a polynomial, if it is a sum of indices.
+static std::optional<SymInt> asIndex(const Expr &value) {
+  if (!value->type.isIndex() && !value->type.isInteger(64))
+    return std::nullopt;
+  if (value->kind == Node::Kind::Index)
+    return value->index;
+  // A huge constant could make the sum wrap.
+  if (auto number = dyn_cast_or_null<IntegerAttr>(value->constant());
+      number && number.getValue().isSignedIntN(32))
+    return number.getInt();
+  if (!value->is<arith::AddIOp>())
+    return std::nullopt;
+  std::optional<SymInt> a = asIndex(value->operands[0]),
+                        b = asIndex(value->operands[1]);
+  return a && b ? std::optional(*a + *b) : std::nullopt;
+}
+
+/// Whether `condition` says that one index is at most another, and always
+/// holds.
+static bool isSurelyTrue(const Node &condition) {
+  if (!condition.is<arith::CmpIOp>() ||
+      condition.attributes.getAs<arith::CmpIPredicateAttr>("predicate")
+              .getValue() != arith::CmpIPredicate::sle)
+    return false;
+  std::optional<SymInt> a = asIndex(condition.operands[0]),
+                        b = asIndex(condition.operands[1]);
+  return a && b && b->isAtLeast(*a);
+}
+
+static Expr findMask(const Expr &score) {
+  return Rewriter([](Node &node) -> Expr {
+    // A causal mask hides nothing from the last query.
+    if (node.is<arith::SelectOp>() && isSurelyTrue(*node.operands[0]))
+      return node.operands[1];
+    return node.kind == Node::Kind::Accumulator ? makeZero(node.type) : nullptr;
+  })(score);
+}
+
 //===----------------------------------------------------------------------===//
 // Tables
 //===----------------------------------------------------------------------===//
@@ -108,12 +146,14 @@ Bounds::Table Bounds::tabulate(Sections::iterator &section, const Expr &mask,
               .first = SymInt::symbol(0),
               .count = SymInt::symbol(0)};
 
-  Expr length = convert(makeIndex(key.extent(), IntegerType::get(f32.getContext(), 64)), f32);
+  Expr length = convert(
+      makeIndex(key.extent(), IntegerType::get(f32.getContext(), 64)), f32);
   Expr seen = builder.sum(convert(end - begin, f32), rows);
   Expr enough = length * convert(index(countPoints(rows)), f32) *
                 real(kTuning.maxVisibleShare);
   Expr isSparse = selectIfLess(seen, enough, index(1), zero);
-  isSparse = selectIfLess(real(kTuning.maxKeysToVisitAll), length, isSparse, zero);
+  isSparse =
+      selectIfLess(real(kTuning.maxKeysToVisitAll), length, isSparse, zero);
   isSparse = selectIfLess(length, real(INT32_MAX), isSparse, zero);
   section = program.addBounds(section);
   section->sizes = {{table.isSparse, isSparse}};
@@ -148,15 +188,13 @@ Sections::iterator Bounds::apply(Sections::iterator section,
   const Expr &score = attention.scores().stores.front().value;
   SymInt key = attention.key;
   double gain = findGain(score);
-  Expr mask = Rewriter([](Node &node) {
-    return node.kind == Node::Kind::Accumulator ? makeZero(node.type) : nullptr;
-  })(score);
+  Expr mask = findMask(score);
   if (!std::isfinite(gain) || !mask->type.isF32() || !dependsOn(mask, key) ||
       SymInt(kTuning.maxKeysToVisitAll).isAtLeast(key.extent()))
     return section;
   // For a few rows, checking the keys takes as long as attending to them.
-  if (attention.readsInPlace() && !(magnitudes.isTracked(attention.keys()) &&
-                                    magnitudes.isTracked(attention.values())))
+  if (attention.readsInPlace() && !(Magnitudes::isTracked(attention.keys()) &&
+                                    Magnitudes::isTracked(attention.values())))
     return section;
 
   Indices rows = llvm::filter_to_vector<4>(
@@ -174,11 +212,10 @@ Sections::iterator Bounds::apply(Sections::iterator section,
   Expr product = largest(attention.queries());
   product = product * largest(attention.keys()) * real(gain) *
             convert(index(attention.scores().steps()), f32);
-  Expr skips = selectIfLess(
-      largest(attention.values()), real(INFINITY),
-      selectIfLess(product, real(kLargestProduct), index(table->isSparse),
-                   index(0)),
-      index(0));
+  Expr skips = selectIfLess(largest(attention.values()), real(INFINITY),
+                            selectIfLess(product, real(kLargestProduct),
+                                         index(table->isSparse), index(0)),
+                            index(0));
 
   section = program.addBounds(section);
   Type wide = IndexType::get(f32.getContext());

@@ -9,7 +9,8 @@ namespace mlir::linstock::codegen {
 /// Turns masks into bounds on the keys that attention visits.
 class Bounds {
 public:
-  explicit Bounds(Program &program) : program(program), magnitudes(program) {}
+  Bounds(Program &program, Magnitudes &magnitudes)
+      : program(program), magnitudes(magnitudes) {}
 
   /// If that may pay, adds the sections that find the bounds after `section`,
   /// and narrows `attention`, which belongs in the last of them. Returns that.
@@ -18,7 +19,6 @@ public:
   void pass(const Nest &nest);
   /// To be called where the arena, and the tables in it, are given up.
   void forget() { known.clear(); }
-  void finish() { magnitudes.trackWrites(); }
 
 private:
   /// What a mask lets each row see. The layers of a model share one.
@@ -44,7 +44,7 @@ private:
                  ArrayRef<SymInt> rows, const SymInt &key);
 
   Program &program;
-  Magnitudes magnitudes;
+  Magnitudes &magnitudes;
   std::vector<Table> known;
 };
 

@@ -160,7 +160,8 @@ Prefetch KernelEmitter::prefetchEncoded(const Nest &nest,
                    (rowTile - rowTiles.begin) * nest.steps() * share);
   return {encoded,
           {first + linearize(nest.serial, extentsOf(nest.serial)) * share},
-          nest.serial.back(), share.estimate()};
+          nest.serial.back(),
+          share.estimate()};
 }
 
 /// Weights come from memory. While the rows pass over one block of panels they
@@ -171,7 +172,8 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
   if (nest.schedule.encodedPanels)
     return prefetchEncoded(nest, rowTile);
   const Buffer *panels = nest.schedule.panels;
-  if (!panels || !panels->isConstant || (target.scratchpadBytes && kernel.rows.empty()))
+  if (!panels || !panels->isConstant ||
+      (target.scratchpadBytes && kernel.rows.empty()))
     return std::nullopt;
   bool hasOneRow = nest.schedule.streamsPanels || kernel.rows.empty();
   if (!hasOneRow &&
@@ -200,12 +202,13 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
   // One row has no others to share the work with, and reads each panel once.
   if (hasOneRow) {
     Prefetch ahead{panels, {}, steps.back(), stepBytes.estimate()};
-    static const int64_t dist = getenv("PF") ? atoi(getenv("PF")) : kTuning.streamPrefetchBytes;
-    if (!dist) return std::nullopt;
     for (int64_t stream : llvm::seq(tile.height))
       ahead.offsets.push_back(
-          Substitution(kernel.rows, Indices(kernel.rows.size(), stream))(panel) * element +
-          linearize(steps, extentsOf(steps)) * stepBytes + dist);
+          Substitution(kernel.rows,
+                       Indices(kernel.rows.size(), stream))(panel) *
+              element +
+          linearize(steps, extentsOf(steps)) * stepBytes +
+          kTuning.streamPrefetchBytes);
     return ahead;
   }
   SymInt block =
@@ -221,8 +224,10 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
   SymInt first =
       function.let(panel * element + block * countPoints(steps) * stepBytes +
                    passed * countPoints(steps) * share);
-  return Prefetch{panels, {first + linearize(steps, extentsOf(steps)) * share},
-                  steps.back(), usualShare};
+  return Prefetch{panels,
+                  {first + linearize(steps, extentsOf(steps)) * share},
+                  steps.back(),
+                  usualShare};
 }
 
 void KernelEmitter::emitLanes(const Nest &nest, Tile tile,

@@ -139,7 +139,8 @@ func::FuncOp ProgramEmitter::keepOne(func::FuncOp kernel) {
 }
 
 /// A kernel that is like an earlier one is not even emitted.
-EmittedKernel ProgramEmitter::emitOnce(ArrayRef<Kernel> launch, StringRef kind) {
+EmittedKernel ProgramEmitter::emitOnce(ArrayRef<Kernel> launch,
+                                       StringRef kind) {
   std::string name = (kind + "_" + Twine(kernelCount++)).str();
   Fingerprint print(launch, counterNames);
   auto known = emittedKernels.find(print);
@@ -220,8 +221,10 @@ void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
                                   const Section &section) {
   bool isFallback = section.kind == Section::Kind::Fallback;
   for (ArrayRef<Kernel> rest = section.kernels; !rest.empty();) {
-    ArrayRef<Kernel> kernels = rest.take_front(
-        1 + rest.drop_front().take_while(std::mem_fn(&Kernel::joinsPrevious)).size());
+    ArrayRef<Kernel> kernels =
+        rest.take_front(1 + rest.drop_front()
+                                .take_while(std::mem_fn(&Kernel::joinsPrevious))
+                                .size());
     rest = rest.drop_front(kernels.size());
     const Kernel &kernel = kernels.front();
     EmittedKernel emitted =
@@ -229,15 +232,19 @@ void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
     SymInt flops, bytes;
     SmallVector<Location> places;
     for (const Kernel &part : kernels) {
-      flops += countFlops(part);
-      bytes += countBytes(part);
+      // Only a block knows how many keys it skips.
+      Substitution allKeys;
+      if (part.visible)
+        allKeys.set(part.keyCount, part.visible->matrices[0]->shape.back());
+      flops += allKeys(countFlops(part));
+      bytes += allKeys(countBytes(part));
       places.push_back(part.loc());
     }
     entry.builder.setLoc(builder.getFusedLoc(places));
     OpBuilder::InsertionGuard restore(entry.builder);
     SmallVector<Value> operands;
-    for (const SymInt &value : {emitted.grid, emitted.scratchBytes,
-                                flops, bytes})
+    for (const SymInt &value :
+         {emitted.grid, emitted.scratchBytes, flops, bytes})
       operands.push_back(entry.scalar(value));
     for (const FunctionEmitter::Capture &capture : emitted.arguments) {
       const auto *buffer = std::get_if<const Buffer *>(&capture);
@@ -256,9 +263,13 @@ void ProgramEmitter::emitLaunches(FunctionEmitter &entry,
     auto launch = tile::LaunchOp::create(
         entry.builder, TypeRange(), operands,
         builder.getNamedAttr("kernel", SymbolRefAttr::get(emitted.function)));
-    for (const Nest &nest : kernel.nests)
-      if (nest.product && !nest.product->describe().empty())
-        launch.setNote(nest.product->describe());
+    SmallVector<std::string> notes;
+    for (const Kernel &part : kernels)
+      for (const Nest &nest : part.nests)
+        if (nest.product && !nest.product->describe().empty())
+          notes.push_back(nest.product->describe());
+    if (!notes.empty())
+      launch.setNote(llvm::join(notes, "; "));
   }
 }
 
@@ -290,6 +301,13 @@ void ProgramEmitter::emitEntry(size_t position,
   }
   for (const Buffer *argument : program.entries[position].arguments)
     entry.bind(argument, pointers[argument->position]);
+  if (ArrayRef<Buffer *> notes = program.entries[position].notes;
+      !notes.empty()) {
+    Value all = entry.addArgument(builder.getType<LLVM::LLVMPointerType>());
+    for (const Buffer *note : notes)
+      entry.bind(note, entry.offsetPointer(
+                           all, entry.scalar(note->bytes() * note->position)));
+  }
 
   // Nothing writes a buffer with no elements, and nothing is read from it.
   for (const Buffer &buffer : program.buffers)

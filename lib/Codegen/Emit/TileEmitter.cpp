@@ -10,6 +10,7 @@
 #include "Dialect/Tile/TileOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <set>
 
@@ -42,6 +43,7 @@ private:
                    bool isTail);
   void emitPrefetches(const Substitution &at, int64_t steps);
   void prefetchNextRows(const Nest &nest);
+  void prefetchCache(const Nest &nest, Substitution at);
   Value emitProduct(const Nest &nest, ArrayRef<SymInt> loops,
                     const Substitution &at);
   Value emitGroups(const Nest &nest, ArrayRef<SymInt> loops, size_t groups,
@@ -154,9 +156,38 @@ void TileEmitter::prefetchNextRows(const Nest &nest) {
   });
 }
 
+/// Keys and values that are read in place come from memory, and each takes so
+/// many instructions that the core would have few of them on their way.
+void TileEmitter::prefetchCache(const Nest &nest, Substitution at) {
+  std::optional<Access> cache;
+  nest.forEachLoad([&](const Node &load) {
+    const Access &access = load.access;
+    if (!access.isIndirect() &&
+        access.offset().strideOf(nest.schedule.lane.value()) == 1 &&
+        (!cache ||
+         access.buffer->size().estimate() > cache->buffer->size().estimate()))
+      cache = access;
+  });
+  if (!cache || tile.rows.size() != 1 || laneInTile == 0)
+    return;
+  int64_t element = tile::getByteWidth(cache->buffer->elementType);
+  bool isShared = !cache->offset().dependsOn(tile.rows[0]);
+  for (int64_t row : llvm::seq(isShared ? 1 : tile.height)) {
+    at.set(tile.rows[0], tile.firstRow + row);
+    SymInt first = at(cache->offset()).substitute(laneInTile, 0) * element +
+                   kTuning.cachePrefetchBytes;
+    for (int64_t byte = 0; byte < shape.back() * element;
+         byte += tile.lineBytes)
+      tile::PrefetchOp::create(builder, function.pointer(cache->buffer),
+                               function.scalar(first + byte));
+  }
+}
+
 Carried TileEmitter::emitStep(const Nest &nest, const Substitution &at,
                               Carried carried, bool isTail) {
   const Schedule &schedule = nest.schedule;
+  if (nest.readsInPlace && schedule.lane)
+    prefetchCache(nest, at);
   ExprEmitter emitter(function, shape, at);
   if (isTail)
     emitter.maskTail(schedule.lane.value(), schedule.panels);
@@ -325,10 +356,14 @@ Value TileEmitter::reduceAcrossLanes(const Nest &nest) {
   Value lanes = ExprEmitter(function, shape, tile.at).emit(identity);
   lanes = emitSteps(nest, nest.serial, tile.at, {lanes}).front();
   Value total = tile::ReduceOp::create(builder, kind, lanes);
+  // What follows works on one column, which needs its own indices of the rows.
+  shape.back() = 1;
+  if (tile.height > 1)
+    placeRows();
   if (identity == accumulator.init ||
       identity->constant() == accumulator.init->constant())
     return total;
-  ExprEmitter emitter(function, {tile.height, 1}, tile.at);
+  ExprEmitter emitter(function, shape, tile.at);
   emitter.setAccumulators(total);
   return emitter.emit(makeApply(
       accumulator.next->name.value(), accumulator.init->type,
@@ -336,10 +371,10 @@ Value TileEmitter::reduceAcrossLanes(const Nest &nest) {
 }
 
 void TileEmitter::emitBody(const Nest &nest) {
+  llvm::SaveAndRestore wholeShape(shape);
+  llvm::SaveAndRestore wholeTile(tile.at);
   auto makeEmitter = [&] {
-    ExprEmitter emitter(
-        function, {tile.height, nest.reducesAlongLanes() ? 1 : shape.back()},
-        tile.at);
+    ExprEmitter emitter(function, shape, tile.at);
     if (tile.isTail)
       emitter.maskTail(nest.schedule.lane.value(), nullptr);
     return emitter;

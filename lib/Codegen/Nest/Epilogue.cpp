@@ -12,8 +12,8 @@ SymInt positionOf(const Access &access) {
   return linearize(access.indices, access.buffer->shape);
 }
 
-std::optional<Substitution>
-invert(const Access &read, ArrayRef<SymInt> loops, const SymInt &wanted) {
+std::optional<Substitution> invert(const Access &read, ArrayRef<SymInt> loops,
+                                   const SymInt &wanted) {
   SymInt position = positionOf(read), covered = 1;
   Indices byStride;
   while (byStride.size() < loops.size()) {
@@ -27,8 +27,7 @@ invert(const Access &read, ArrayRef<SymInt> loops, const SymInt &wanted) {
   }
   if (covered != read.buffer->size())
     return std::nullopt;
-  return Substitution(byStride,
-                      delinearize(wanted, extentsOf(byStride)));
+  return Substitution(byStride, delinearize(wanted, extentsOf(byStride)));
 }
 
 bool appendEpilogue(Nest &producer, Nest epilogue) {
@@ -48,7 +47,8 @@ bool appendEpilogue(Nest &producer, Nest epilogue) {
     const Store *store = storeTo(load.access.buffer);
     if (store && !substitution &&
         producer.points() == load.access.buffer->size())
-      substitution = invert(load.access, epilogue.loops, positionOf(store->access));
+      substitution =
+          invert(load.access, epilogue.loops, positionOf(store->access));
   });
   if (!substitution)
     return false;

@@ -31,6 +31,8 @@ struct Buffer {
     Variable,
     /// Private to one point of a kernel's grid.
     Scratch,
+    /// The `linstock_note` of the argument number `position`.
+    Note,
   };
 
   Type elementType;
@@ -40,6 +42,8 @@ struct Buffer {
   unsigned position = 0;
   /// Whether its contents are known before any call.
   bool isConstant = false;
+  /// Whether it is an argument that a session may keep from call to call.
+  bool isState = false;
   /// Its dimensions from outermost to innermost, once a layout is chosen.
   std::optional<SmallVector<unsigned>> order = std::nullopt;
   /// Unused elements after each run of the innermost dimension.

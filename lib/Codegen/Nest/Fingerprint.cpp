@@ -29,8 +29,8 @@ void Fingerprint::add(const Buffer *buffer) {
   if (!buffer || seen < std::ssize(buffers))
     return;
   buffers.push_back(buffer);
-  const auto &[type, shape, home, position, isConstant, order, gap, range] =
-      *buffer;
+  const auto &[type, shape, home, position, isConstant, isState, order, gap,
+               range] = *buffer;
   addAll(type.getAsOpaquePointer(), shape, home == Buffer::Home::Scratch,
          isConstant, order.value_or(SmallVector<unsigned>()), gap);
 }
@@ -76,9 +76,9 @@ void Fingerprint::add(const Schedule &schedule) {
 
 void Fingerprint::add(const Nest &nest) {
   const auto &[loc, loops, serial, accumulators, stores, checks, overwrites,
-               padsOperand, readsInPlace, sumsOverKeys, product, schedule] = nest;
+               padsOperand, readsInPlace, product, schedule] = nest;
   addAll(loops, serial, extentsOf(loops), extentsOf(serial), accumulators,
-         stores, checks, overwrites, nest.isGrouped(), schedule);
+         stores, checks, overwrites, readsInPlace, nest.isGrouped(), schedule);
 }
 
 void Fingerprint::add(const Kernel &kernel) {

@@ -83,7 +83,9 @@ static bool join(Group &group, Nest &nest) {
       return false;
     }
   }
-  if (countPoints(shared).estimate() < kTuning.minSharedRows ||
+  // Blocks of keys are as many as the context is long, whatever its estimate.
+  int64_t fewest = first.readsInPlace ? 1 : kTuning.minSharedRows;
+  if (shared.empty() || countPoints(shared).estimate() < fewest ||
       !canRunByRows(first, shared.back()) || !canRunByRows(nest, own.back()))
     return false;
 
@@ -315,7 +317,8 @@ static void visitVisibleKeys(Kernel &kernel, VisibleKeys visible,
   visible.begin = here(visible.begin);
   visible.end = here(visible.end);
   for (const SymInt &loop : kernel.nests.front().loops)
-    if (loop != kernel.rows.front() && !llvm::is_contained(kernel.batch, loop) &&
+    if (loop != kernel.rows.front() &&
+        !llvm::is_contained(kernel.batch, loop) &&
         (dependsOn(visible.begin, loop) || dependsOn(visible.end, loop)))
       return;
 
@@ -323,7 +326,8 @@ static void visitVisibleKeys(Kernel &kernel, VisibleKeys visible,
   auto runsOverKeys = [&](const SymInt &i) { return i.extent() == all; };
   if (!llvm::all_of(kernel.nests, [&](const Nest &nest) {
         return llvm::count_if(nest.loops, runsOverKeys) +
-                   llvm::count_if(nest.serial, runsOverKeys) == 1;
+                   llvm::count_if(nest.serial, runsOverKeys) ==
+               1;
       }))
     return;
   SymInt first = kernel.firstKeyTile * kernel.nests.front().schedule.width;
@@ -355,9 +359,14 @@ static Kernel formFused(Group group, const Section &section,
   int64_t workPerRow = 0;
   DenseMap<const Buffer *, int64_t> inside;
   SmallVector<Access> written;
-  for (const Nest &nest : kernel.nests) {
+  for (Nest &nest : kernel.nests) {
     workPerRow += workPerElement(nest) * (nest.points().estimate() / rows);
-    if (nest.schedule.panels)
+    // Grouped heads share the loads of their keys and values.
+    if (nest.readsInPlace)
+      nest.schedule.height =
+          std::min(kernel.rows.front().extent().constant().value_or(1),
+                   kTuning.loopTileRows);
+    if (nest.schedule.panels || nest.readsInPlace)
       kernel.height = std::max(kernel.height, nest.schedule.height);
     nest.forEachAccess([&](const Access &access) { ++inside[access.buffer]; });
     for (const Store &store : nest.stores)
@@ -424,7 +433,8 @@ void formKernels(Program &program, const Target &target) {
       // Stages after hoisting put their work on weights next to its user.
       bool isConstant = group.nests.front().isConstant();
       (isConstant ? program.sections.front() : section)
-          .kernels.push_back(formKernel(std::move(group), section, users, target));
+          .kernels.push_back(
+              formKernel(std::move(group), section, users, target));
     }
   }
 }

@@ -1,5 +1,5 @@
-// Fuses each elementwise nest in one of two directions. Neither computes a value
-// twice, unless all that it takes is widening.
+// Fuses each elementwise nest in one of two directions. Neither computes a
+// value twice, unless all that it takes is widening.
 //
 // *Inlining* puts its expression in place of the one load that reads it.
 // Otherwise it becomes the *epilogue* of the last nest that it waits for, if it
@@ -53,7 +53,8 @@ static bool inlineInto(Nest &consumer, const Nest &producer) {
   std::optional<Node> load = soleLoad(consumer, store.access.buffer);
   if (!load || consumer.isConstant() != producer.isConstant() ||
       ((consumer.points() * consumer.steps()).estimate() >
-          producer.points().estimate() && !widensVectors(producer, consumer)) ||
+           producer.points().estimate() &&
+       !widensVectors(producer, consumer)) ||
       !fitTogether(consumer, producer))
     return false;
 

@@ -85,7 +85,27 @@ static bool runInStep(Kernel &first, const Kernel &second) {
   return isLocal;
 }
 
+/// Moves what else reads the input of a product, as the row sums of a later one
+/// do, to before that product. They would keep the two apart.
+static void hoistReaders(std::vector<Kernel> &kernels) {
+  Buffers inputs(llvm::from_range, llvm::map_range(kernels, findInput));
+  for (auto reader = kernels.begin(); reader != kernels.end(); ++reader) {
+    Effects own(*reader);
+    if (findInput(*reader) || llvm::none_of(own.read, [&](auto *buffer) {
+          return inputs.contains(buffer);
+        }))
+      continue;
+    auto place = reader;
+    for (auto other = reader;
+         other != kernels.begin() && !own.conflictsWith(Effects(*--other));)
+      if (own.read.contains(findInput(*other)))
+        place = other;
+    std::rotate(place, reader, std::next(reader));
+  }
+}
+
 static void mergeIn(std::vector<Kernel> &kernels) {
+  hoistReaders(kernels);
   for (size_t at = 1; at < kernels.size(); ++at) {
     const Buffer *input = findInput(kernels[at]);
     if (!input)

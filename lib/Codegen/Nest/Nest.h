@@ -79,10 +79,8 @@ struct Nest {
   bool overwrites = false;
   /// Whether it pads an operand for the next nest, and for no other.
   bool padsOperand = false;
-  /// Whether its product packs neither operand.
+  /// Whether it is a product of a few queries' attention, which packs nothing.
   bool readsInPlace = false;
-  /// Whether it mixes the values of an attention that has only a few rows.
-  bool sumsOverKeys = false;
   std::optional<Product> product;
   Schedule schedule;
 

@@ -41,7 +41,8 @@ static std::vector<Stage> listStages(Program &program,
          if (options.winograd)
            applyWinograd(program, target);
        }},
-      // After fusion, which leaves a softmax as a few nests, and can't cross the
+      // After fusion, which leaves a softmax as a few nests, and can't cross
+      // the
       // sections that this starts.
       {"attention", [&] { rewriteAttention(program, target); }},
       // After fusion, which would put the parts together again.

@@ -169,6 +169,8 @@ static StringRef prefixOf(const Buffer &buffer) {
     return "var";
   case Buffer::Home::Scratch:
     return "scratch";
+  case Buffer::Home::Note:
+    return "note";
   }
   llvm_unreachable("every home has a case");
 }
@@ -328,8 +330,8 @@ void Printer::print(const Kernel &kernel) {
 }
 
 void Printer::print(const Section &section) {
-  static constexpr std::array kKinds{"prepare", "run",   "if",  "else",
-                                     "loop",    "while", "end", "if NaN",
+  static constexpr std::array kKinds{"prepare", "run",    "if",  "else",
+                                     "loop",    "while",  "end", "if NaN",
                                      "resume",  "bounds", "run"};
   uses.clear();
   section.forEachAccess([&](const Access &access) { declare(access.buffer); });

@@ -7,7 +7,10 @@ namespace mlir::linstock::codegen {
 void readPanelsInStreams(Nest &nest) {
   Schedule &schedule = nest.schedule;
   SymInt lane = schedule.lane.value();
-  for (int64_t streams = getenv("ST") ? atoi(getenv("ST")) : kTuning.maxPanelStreams; streams > 1; --streams) {
+  int64_t most =
+      std::min(kTuning.maxPanelStreams, schedule.countLaneTiles().estimate() /
+                                            kTuning.minPanelsPerStream);
+  for (int64_t streams = most; streams > 1; --streams) {
     if (!lane.extent().isMultipleOf(streams * schedule.width))
       continue;
     SymInt stream = SymInt::counter(streams);

@@ -96,7 +96,8 @@ struct Section {
 
   /// Whether its temporaries share one plan with those of the section before.
   bool continuesArena() const {
-    return kind == Kind::Fallback || kind == Kind::Resume || kind == Kind::Bounds;
+    return kind == Kind::Fallback || kind == Kind::Resume ||
+           kind == Kind::Bounds;
   }
   /// These two are for what the section reads as it starts, not for its nests.
   void forEachAccess(function_ref<void(const Access &)> visit) const;
@@ -112,6 +113,7 @@ struct Entry {
   SmallVector<Indices> argumentShapes = {};
   /// Each variant of the entry has buffers of its own for the arguments.
   SmallVector<Buffer *> arguments = {};
+  SmallVector<Buffer *> notes = {};
 };
 
 struct Program {

@@ -242,7 +242,8 @@ void Scheduler::scheduleContraction(Nests::iterator nest,
   }
   sumProducts(*nest, streamed, packed);
   nest->mergeLoops(nest->serial);
-  if (contraction.rows.empty() && !target.scratchpadBytes)
+  if (contraction.rows.empty() && !target.scratchpadBytes &&
+      !nest->product->kernel->pairsRows())
     readPanelsInStreams(*nest);
 }
 
@@ -306,9 +307,13 @@ void Scheduler::scheduleLoops(Nests::iterator nest) {
   bool hasRows = !reduces && loops.size() > 1 && !nest->overwrites &&
                  nest->accumulators.size() == 1;
   schedule.height = hasRows ? kTuning.loopTileRows : 1;
+  // A cache is best read a whole row at a time, if there are registers for
+  // that.
+  bool isWide =
+      !hasRows || (nest->readsInPlace && target.vectorRegisters >= 32);
   int64_t vectors = nest->countNodes() > kTuning.maxNodesToUnroll
                         ? 1
-                        : kTuning.loopTileVectors * (hasRows ? 1 : 2);
+                        : kTuning.loopTileVectors * (isWide ? 2 : 1);
   while (
       vectors > 1 &&
       SymInt(vectors / 2 * target.lanes()).isAtLeast(schedule.lane->extent()))

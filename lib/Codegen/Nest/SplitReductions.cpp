@@ -9,7 +9,7 @@
 namespace mlir::linstock::codegen {
 
 static void split(Program &program, Nests &nests, Nests::iterator nest,
-                  vector::CombiningKind kind, const Expr &term, int64_t stepsPerBlock) {
+                  vector::CombiningKind kind, const Expr &term) {
   Accumulator &accumulator = nest->accumulators.front();
   Type type = term->type;
   Expr identity = accumulator.identity(kind);
@@ -22,9 +22,8 @@ static void split(Program &program, Nests &nests, Nests::iterator nest,
   for (auto [position, loop] : llvm::enumerate(serial)) {
     SymInt inner = countPoints(ArrayRef(serial).drop_front(position + 1));
     int64_t block = std::max<int64_t>(
-        stepsPerBlock / std::max<int64_t>(inner.estimate(), 1), 1);
-    // However short it is expected to be, a sum over keys may be long.
-    if (loop.extent().estimate() <= block && !nest->sumsOverKeys) {
+        kTuning.stepsPerBlock / std::max<int64_t>(inner.estimate(), 1), 1);
+    if (loop.extent().estimate() <= block) {
       own.set(loop, partial.addSerialLoop(loop.extent()));
       continue;
     }
@@ -41,14 +40,7 @@ static void split(Program &program, Nests &nests, Nests::iterator nest,
   buffer->isConstant = nest->isConstant();
   Expr soFar = makeAccumulator(0, type);
   OperationName combine = accumulator.next->name.value();
-  auto pad = [&](const Expr &value) {
-    return makePad(guards, guardLoads(own(value), guards), own(identity));
-  };
-  // Padding each factor keeps the multiplication next to its addition.
-  Expr padded = summedProduct(*nest)
-                    ? pad(term->operands[0]) * pad(term->operands[1])
-                    : pad(term);
-  partial.readsInPlace = nest->readsInPlace;
+  Expr padded = makePad(guards, guardLoads(own(term), guards), own(identity));
   partial.accumulators.push_back(
       {own(identity), makeApply(combine, type, {soFar, padded})});
   partial.stores.push_back({{buffer, partial.loops}, soFar});
@@ -98,20 +90,13 @@ void splitReductions(Program &program) {
   for (Section &section : program.sections) {
     Nests &nests = section.nests;
     for (auto nest = nests.begin(); nest != nests.end(); ++nest) {
-      // Attention with a few rows has little else for threads to divide.
-      bool mixesFewRows = nest->sumsOverKeys;
-      int64_t block =
-          mixesFewRows ? kTuning.keysPerBlock : kTuning.stepsPerBlock;
-      int64_t steps = nest->steps().estimate();
-      if (mixesFewRows)
-        steps = nest->steps().constant().value_or(INT64_MAX);
       if (nest->accumulators.size() != 1 || !nest->checks.empty() ||
-          steps < kTuning.minBlocks * block)
+          nest->steps().estimate() < kTuning.minBlocks * kTuning.stepsPerBlock)
         continue;
       if (Contraction::match(*nest))
         splitProduct(program, nests, nest);
       else if (auto reduction = nest->accumulators.front().asReduction())
-        split(program, nests, nest, reduction->first, reduction->second, block);
+        split(program, nests, nest, reduction->first, reduction->second);
     }
   }
 }

@@ -1,4 +1,5 @@
 #include "Codegen/Entries.h"
+#include "Codegen/Nest/OneRow.h"
 #include "Codegen/Nest/Stages.h"
 #include "Codegen/Nest/Tracer.h"
 #include "Support/ConstantRanges.h"
@@ -20,12 +21,13 @@ static std::optional<std::pair<unsigned, int64_t>> asArgumentSize(Value value) {
 }
 
 void Tracer::traceArguments(func::FuncOp function, ArrayRef<Indices> shapes) {
-  arguments.clear();
   for (auto [argument, shape] :
        llvm::zip_equal(function.getArguments(), shapes)) {
     Buffer *buffer = program.addBuffer(getElementTypeOrSelf(argument), shape);
     buffer->home = Buffer::Home::Argument;
     buffer->position = argument.getArgNumber();
+    buffer->isState = function.getArgAttr(buffer->position, "linstock.role") ==
+                      StringAttr::get(function.getContext(), "buffer");
     buffer->makeRowMajor();
     arguments.push_back(buffer);
     reader.bind(argument, buffer);
@@ -44,7 +46,9 @@ void Tracer::traceArguments(func::FuncOp function, ArrayRef<Indices> shapes) {
     auto [first, second] = std::minmax(*lhs, *rhs);
     SymInt kept = arguments[first.first]->shape[first.second];
     SymInt dropped = arguments[second.first]->shape[second.second];
-    if (kept.constant() || dropped.constant())
+    if (dropped.constant())
+      std::swap(kept, dropped);
+    if (dropped.constant())
       continue;
     Type index = IndexType::get(op.getContext());
     reader.bind(op.getArg(),
@@ -288,36 +292,66 @@ void Tracer::traceToReturn(Block &block) {
   traceReturn(last);
 }
 
-void Tracer::traceVariant(func::FuncOp function, ArrayRef<Indices> shapes) {
-  returnedInputs.clear();
+LogicalResult Tracer::run(func::FuncOp function, ArrayRef<Indices> shapes) {
   for (unsigned result : llvm::seq(function.getNumResults()))
     returnedInputs.push_back(findReturnedInput(function, result).has_value());
   traceArguments(function, shapes);
   traceToReturn(function.front());
+  return failure(reader.hasFailed());
 }
 
-void Tracer::traceEntry(func::FuncOp function) {
+static LogicalResult traceEntry(func::FuncOp function, Program &program,
+                                Tracer::Constants &constants) {
+  Location loc = function.getLoc();
   Entry &entry = program.entries.emplace_back(function.getName().str());
   for (Type type : function.getArgumentTypes()) {
     Indices &shape = entry.argumentShapes.emplace_back();
     for (int64_t size : cast<RankedTensorType>(type).getShape())
       shape.push_back(ShapedType::isStatic(size) ? size : SymInt::symbol(0));
   }
-  reader.startSection(function.getLoc(), Section::Kind::Entry);
-  traceVariant(function, entry.argumentShapes);
-}
+  Sections &sections = program.sections;
+  auto general = sections.insert(sections.end(), {loc, Section::Kind::Entry});
+  if (failed(Tracer(program, constants).run(function, entry.argumentShapes)))
+    return failure();
+  Indices sizes = findSizesOfOneRow(entry, {general, sections.end()});
+  if (sizes.empty())
+    return success();
 
-LogicalResult Tracer::run(ArrayRef<func::FuncOp> entries) {
-  reader.startSection(entries.front()->getLoc(), Section::Kind::Prepare);
-  for (func::FuncOp function : entries)
-    traceEntry(function);
-  for (Section &section : program.sections)
-    section.nests.remove_if([](const Nest &n) { return n.points() == 0; });
-  return failure(reader.hasFailed());
+  Type index = IndexType::get(loc.getContext());
+  auto differs =
+      arith::CmpIPredicateAttr::get(loc.getContext(), arith::CmpIPredicate::ne);
+  sections.insert(general, {loc, Section::Kind::Entry});
+  general->kind = Section::Kind::If;
+  for (const SymInt &size : sizes) {
+    Expr isNotOne = makeApply(
+        OperationName(arith::CmpIOp::getOperationName(), loc.getContext()),
+        IntegerType::get(loc.getContext(), 1),
+        {makeIndex(size, index), makeIndex(1, index)},
+        DictionaryAttr::get(loc.getContext(),
+                            NamedAttribute("predicate", differs)));
+    Expr &condition = general->condition;
+    condition =
+        condition ? makeApply<arith::OrIOp>({condition, isNotOne}) : isNotOne;
+  }
+  sections.push_back({loc, Section::Kind::Else});
+  SmallVector<Indices> shapes = entry.argumentShapes;
+  for (Indices &shape : shapes)
+    Substitution(sizes, Indices(sizes.size(), 1)).applyTo(shape);
+  LogicalResult traced = Tracer(program, constants).run(function, shapes);
+  sections.push_back({loc, Section::Kind::End});
+  return traced;
 }
 
 LogicalResult trace(ArrayRef<func::FuncOp> entries, Program &program) {
-  return Tracer(program).run(entries);
+  program.sections.push_back(
+      {entries.front()->getLoc(), Section::Kind::Prepare});
+  Tracer::Constants constants;
+  for (func::FuncOp function : entries)
+    if (failed(traceEntry(function, program, constants)))
+      return failure();
+  for (Section &section : program.sections)
+    section.nests.remove_if([](const Nest &n) { return n.points() == 0; });
+  return success();
 }
 
 } // namespace mlir::linstock::codegen

@@ -9,17 +9,19 @@
 
 namespace mlir::linstock::codegen {
 
-/// Adds the nests of each entry's ops to a program, in order.
+/// Adds the nests of a function's ops to a program's last entry, in order.
 class Tracer {
 public:
-  explicit Tracer(Program &program) : program(program), reader(program) {}
+  /// Entries and variants that have one constant read one buffer.
+  using Constants = DenseMap<Attribute, Buffer *>;
 
-  LogicalResult run(ArrayRef<func::FuncOp> entries);
+  Tracer(Program &program, Constants &constants)
+      : program(program), reader(program), constants(constants) {}
+
+  /// Traces the function for arguments of these shapes.
+  LogicalResult run(func::FuncOp function, ArrayRef<Indices> shapes);
 
 private:
-  void traceEntry(func::FuncOp function);
-  /// Traces the function for arguments of these shapes.
-  void traceVariant(func::FuncOp function, ArrayRef<Indices> shapes);
   void traceArguments(func::FuncOp function, ArrayRef<Indices> shapes);
   /// Leaves out the terminator.
   void traceBlock(Block &block);
@@ -62,11 +64,9 @@ private:
 
   Program &program;
   Reader reader;
-  /// Entries and variants that have one constant read one buffer.
-  DenseMap<Attribute, Buffer *> constants;
-  /// Of the variant that is being traced: its arguments, and for each result
-  /// whether it is one of them.
+  Constants &constants;
   SmallVector<Buffer *> arguments;
+  /// For each result: whether it is one of the arguments.
   SmallVector<bool> returnedInputs;
   /// For each view, how many views lead to it, itself included.
   DenseMap<Value, unsigned> chains;

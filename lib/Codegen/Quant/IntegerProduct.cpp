@@ -80,7 +80,8 @@ private:
   int64_t countPaddedTerms(int64_t perWord) const {
     const SymInt &length = depthLoop.value().extent();
     return (countPoints(terms).floorDiv(length) * length.ceilDiv(perWord))
-               .estimate() * perWord;
+               .estimate() *
+           perWord;
   }
   bool variesByGroup(const Expr &value) const {
     return llvm::any_of(groups, [&](auto &i) { return dependsOn(value, i); });
@@ -260,11 +261,11 @@ bool IntegerProducts::Lowering::chooseKernel() {
   for (const MicroKernel &row : MicroKernel::all().drop_front().drop_back()) {
     if (!owner.target.has(row.feature) || (row.depth > 1 && !depthLoop) ||
         (row.depth == 1 && !groups.empty()) ||
-        (row.depth == 1 && nest.loops.empty()) ||
-        (row.pairsRows() && (!roles || roles->rows.empty())))
+        (row.depth == 1 && nest.loops.empty()) || (row.pairsRows() && !roles))
       continue;
     if (row.sumsInHalves() &&
-        !(b.fitsNibble() && countPaddedTerms(2 * row.depth) <= row.countSafeTerms()))
+        !(b.fitsNibble() &&
+          countPaddedTerms(2 * row.depth) <= row.countSafeTerms()))
       continue;
     Range room = row.packed;
     if (row.depth > 1 && b.fitsNibble())

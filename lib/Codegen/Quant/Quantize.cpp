@@ -22,7 +22,9 @@ namespace {
 class Quantizer {
 public:
   Quantizer(Program &program, WeightFormat format, const Target &target)
-      : program(program), format(format), target(target) {}
+      : program(program), format(format), target(target),
+        hasState(llvm::any_of(program.buffers, std::mem_fn(&Buffer::isState))) {
+  }
 
   void run();
 
@@ -32,17 +34,23 @@ private:
     /// For each dimension: whether one result takes all of it.
     SmallVector<bool, 4> isTakenWhole;
     bool isTable;
+    /// Whether it is both a table and a product's operand.
+    bool isTied = false;
   };
 
   Expr findWeight(const Expr &value) const;
   void findUses(const Nest &nest);
-  Buffer *round(Buffer *weight, const Use &use, int64_t allElements);
+  DenseSet<const Buffer *> findDelicateWeights() const;
+  Buffer *round(Buffer *weight, const Use &use, bool isDelicate);
   void roundAllWeights();
   void roundActivation(Nests &nests, Nests::iterator nest);
 
   Program &program;
   WeightFormat format;
   const Target &target;
+  /// Such a program is most likely a language model, whose activations have
+  /// outliers. Groups as small as the weights' halve its divergence from f32.
+  bool hasState;
   Definitions definitions;
   /// Constants that come from the model's tensors, unlike a table of cosines.
   DenseSet<const Buffer *> learned;
@@ -102,8 +110,9 @@ void Quantizer::findUses(const Nest &nest) {
           isTable ? !at.computed[dim] : llvm::any_of(nest.serial, [&](auto &i) {
             return index.dependsOn(i);
           }));
-    if (Use &known = uses.try_emplace(at.buffer, use).first->second;
-        known.isTable)
+    Use &known = uses.try_emplace(at.buffer, use).first->second;
+    use.isTied = known.isTied |= known.isTable != isTable;
+    if (known.isTable)
       known = use;
   };
   if (Expr term = summedProduct(nest))
@@ -116,8 +125,31 @@ void Quantizer::findUses(const Nest &nest) {
   });
 }
 
+/// Those for which 8 bits in place of 4 buy the most accuracy for their size.
+DenseSet<const Buffer *> Quantizer::findDelicateWeights() const {
+  std::map<int64_t, int64_t> totalOfSize;
+  int64_t all = 0;
+  for (const Buffer *weight : uses.keys()) {
+    totalOfSize[weight->size().estimate()] += weight->size().estimate();
+    all += weight->size().estimate();
+  }
+  int64_t budget = all / kTuning.weightsPerDelicateOne, largest = 0, spent = 0;
+  for (auto [size, total] : totalOfSize)
+    if ((spent += total) <= budget)
+      largest = size;
+  DenseSet<const Buffer *> delicate;
+  // The error of a table of positions reaches every token. That of a tied table
+  // enters a language model twice, and nothing follows to average it out; but
+  // if it is most of the model, its size is what the user asked to cut.
+  for (const auto &[weight, use] : uses)
+    if ((use.isTied && 2 * weight->size().estimate() <= all) ||
+        weight->size().estimate() <= (use.isTable ? budget : largest))
+      delicate.insert(weight);
+  return delicate;
+}
+
 /// Returns the buffer that takes the weight's place, or null if it stays.
-Buffer *Quantizer::round(Buffer *weight, const Use &use, int64_t allElements) {
+Buffer *Quantizer::round(Buffer *weight, const Use &use, bool isDelicate) {
   Nests &prepare = program.sections.front().nests;
   NestBuilder builder(program, prepare, prepare.end());
   MLIRContext *context = weight->elementType.getContext();
@@ -135,11 +167,7 @@ Buffer *Quantizer::round(Buffer *weight, const Use &use, int64_t allElements) {
     return nullptr;
   int64_t *longest = llvm::max_element(channel);
   int64_t size = findGroupSize(*longest, kTuning.weightGroup);
-  bool isSmallTable =
-      use.isTable &&
-      static_cast<double>(weight->size().estimate()) <
-          kTuning.minShareFor4BitTable * static_cast<double>(allElements);
-  if (format == WeightFormat::Int8 || !size || isSmallTable)
+  if (format == WeightFormat::Int8 || !size || isDelicate)
     return roundWeights(builder, weight, channel, 8);
   GroupShape group(channel.size(), 1);
   group[longest - channel.begin()] = size;
@@ -164,14 +192,12 @@ void Quantizer::roundAllWeights() {
                      : format == WeightFormat::Int8 ? 1
                                                     : 2;
   NarrowForms forms(program, definitions);
-  int64_t allElements = 0;
-  for (const Buffer *weight : uses.keys())
-    allElements += weight->size().estimate();
+  DenseSet<const Buffer *> delicate = findDelicateWeights();
   DenseMap<const Buffer *, Buffer *> rounded;
   for (const auto &[weight, use] : uses)
     if (forms.countBytes(weight) >
         1.5 * bytesEach * static_cast<double>(weight->size().estimate()))
-      rounded[weight] = round(weight, use, allElements);
+      rounded[weight] = round(weight, use, delicate.contains(weight));
 
   definitions.visitCalls(program, [&](Nests &, Nests::iterator nest) {
     nest->rewrite([&](Node &node) -> Expr {
@@ -214,9 +240,9 @@ void Quantizer::roundActivation(Nests &nests, Nests::iterator nest) {
   bool slides = isWindowed(roles->streamed, *nest);
   int64_t reuse = countPoints(roles->columns).estimate() *
                   (slides ? nest->steps().estimate() / length : 1);
-  int64_t size =
-      findGroupSize(length, weight->variesWith(loop) ? kTuning.weightGroup
-                                                     : kTuning.activationGroup);
+  bool isFine = weight->variesWith(loop) || hasState;
+  int64_t most = isFine ? kTuning.weightGroup : kTuning.activationGroup;
+  int64_t size = findGroupSize(length, most);
   if (!size || reuse < kTuning.minActivationReuse)
     return;
 
@@ -248,7 +274,7 @@ void Quantizer::roundActivation(Nests &nests, Nests::iterator nest) {
       continue;
     count = std::gcd(index.extent().estimate(),
                      static_cast<int64_t>(llvm::bit_floor<uint64_t>(
-                         kTuning.activationGroup / llvm::product_of(group))));
+                         most / llvm::product_of(group))));
   }
   Buffer *&rounded = activations[{at.buffer, definitions.epoch(), group}];
   if (!rounded)

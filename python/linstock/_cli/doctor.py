@@ -6,7 +6,14 @@ import shutil
 
 from linstock._errors import CompileError
 
-_PACKAGES = {"linstock": "", "torch": "", "numpy": "", "triton": "triton", "jax": "xla"}
+_PACKAGES = {
+    "linstock": "",
+    "torch": "",
+    "numpy": "",
+    "triton": "triton",
+    "jax": "xla",
+    "transformers": "transformers",
+}
 _TARGETS = ("cpu", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64")
 _HEXAGON_TARGETS = ("hexagon-v73", "hexagon-v75", "hexagon-v79")
 _PROBE = "func.func @main(%x: tensor<4xi32>) -> tensor<4xi32> { return %x : tensor<4xi32> }"
@@ -41,7 +48,7 @@ def _try(target: str) -> str:
     else:
         library = program.library()
         if program.runs_on_host:
-            program.load(library, 1)
+            program.load(library, 1, False)
     if program.runs_on_host:
         return "builds, and runs here"
     if not program.is_hexagon:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from transformers.cache_utils import Cache, DynamicLayer
 
-
 # Tracing takes it that a call has two tokens or more, and that a slice is not the whole tensor.
 _SPARE_PLACES = 2
 
@@ -59,7 +58,7 @@ class _Unused(DynamicLayer):
     """Stands for a layer that stores nothing, so that masks are sized alike from any layer."""
 
     def __init__(self, length: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._length = length
 
     def get_seq_length(self) -> int:

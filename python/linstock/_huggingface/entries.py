@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -31,7 +31,8 @@ class _Entry(nn.Module):
         """`source` is the cache of cross-attention."""
         super().__init__()
         self.model, self.cache, self.source = anatomy.model, cache, source
-        self._anatomy = lambda: anatomy
+        # Behind a function, or export would look inside it for tensors.
+        self._anatomy: Callable[[], Anatomy] = lambda: anatomy
 
     def _call_model(self, tokens: Tensor, cache: Cache | None, encoded: Tensor | None) -> Tensor:
         inputs: dict[str, Any] = {"input_ids": tokens[None]}

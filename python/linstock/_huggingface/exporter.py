@@ -89,7 +89,7 @@ class LinstockRunner(ModelRunner):
             if kwargs[name] != value:
                 raise ValueError(f"{name!r} was compiled as {value!r}, not {kwargs[name]!r}")
         leaves = pytree.tree_leaves([kwargs[name] for name in self._keywords])
-        outputs = self._program._run_flat(list(filter(torch.is_tensor, leaves)))
+        outputs = self._program._only_entry()._run_flat(list(filter(torch.is_tensor, leaves)))
         return self.unflatten(outputs)
 
 

@@ -50,7 +50,7 @@ def config_files(model: Any) -> dict[str, bytes]:
 
 def library_class(model: Any) -> str:
     """The name of the nearest class that loading can find without running code from the folder."""
-    classes = type(model).__mro__
+    classes: tuple[type, ...] = type(model).__mro__
     return next(c.__name__ for c in classes if getattr(transformers, c.__name__, None) is c)
 
 

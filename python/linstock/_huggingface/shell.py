@@ -4,6 +4,7 @@ Its `generate` is therefore the one that the model has, with all that the model 
 """
 
 import copy
+import inspect
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ class _Compiled:
         elif generation_config.use_cache:
             model_kwargs["cache"] = TokenCache(is_generating=True)
 
-    @deprecate_kwarg("past_key_values", "6.0.0", new_name="cache")
+    @deprecate_kwarg("past_key_values", "6.0.0", new_name="cache")  # type: ignore[untyped-decorator]
     def forward(
         self,
         input_ids: Tensor | None = None,
@@ -124,7 +125,8 @@ class _Compiled:
         if not isinstance(keep, int) or keep < 0:
             raise TypeError(f"logits_to_keep must be a count of tokens, not {keep!r}")
         count, new = tokens.shape
-        earlier, encoded = cache.rows or [[]] * count, cache.encoded or [None] * count
+        earlier = cache.rows or [[]] * count
+        encoded: list[Floats | None] = [*cache.encoded] or [None] * count
         if not len(earlier) == len(encoded) == count:
             raise ValueError(f"got {count} rows of tokens, but the cache or the encoder has others")
         whole = [old + row for old, row in zip(earlier, tokens.tolist(), strict=True)]
@@ -148,6 +150,10 @@ class _Compiled:
         for padded, span, row in zip(logits, spans, found, strict=True):
             padded[span.stop - first - len(row) : span.stop - first] = row
         return torch.from_numpy(logits).to(self.dtype)
+
+
+# `generate` asks for this twice at each step, and finding it anew takes a tenth of a step's time.
+vars(_Compiled.forward)["__signature__"] = inspect.signature(_Compiled.forward)
 
 
 class _Encoder(nn.Module):

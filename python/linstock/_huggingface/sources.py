@@ -21,6 +21,7 @@ def example_source(model: Any) -> tuple[str, Tensor]:
     name, config = model.main_input_name, getattr(encoder, "config", model.config)
     if name == "input_ids":
         return name, example_tokens(model.get_input_embeddings(), 5)
+    shape: tuple[int, ...]
     convolutions = [m for m in encoder.modules() if isinstance(m, nn.Conv1d | nn.Conv2d)]
     if name == "input_features" and convolutions and hasattr(config, "num_mel_bins"):
         stride = math.prod(convolution.stride[0] for convolution in convolutions)

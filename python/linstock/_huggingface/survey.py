@@ -20,7 +20,7 @@ from transformers.cache_utils import (
     EncoderDecoderCache,
 )
 from transformers.modeling_outputs import BaseModelOutput
-from transformers.utils import ModelOutput
+from transformers.utils.generic import ModelOutput
 
 from linstock._errors import CompileError
 from linstock._generation.traits import Traits

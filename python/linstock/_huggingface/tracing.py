@@ -5,17 +5,16 @@ from typing import Any
 
 import sympy
 import torch
-from torch.fx.node import map_arg
-from linstock._importer.syntax import traced
-from torch import nn
 from torch.export import Dim, ExportedProgram, ExportGraphSignature
 from torch.export.graph_signature import OutputKind, OutputSpec, TensorArgument
+from torch.fx.node import Node, map_arg
 
 from linstock._errors import CompileError
 from linstock._generation.decoder import CHUNK_TOKENS
 from linstock._generation.traits import Traits
 from linstock._huggingface.survey import survey
 from linstock._importer import export_once, guards, locations
+from linstock._importer.syntax import traced
 
 aten = torch.ops.aten
 
@@ -65,8 +64,12 @@ def _fold_idle_maxima(step: ExportedProgram) -> None:
             if isinstance(kept, int) and guards.always_holds(
                 sympy.Le(guards.neutral(traced(other)), kept), ranges
             ):
-                for user in list(node.users):
-                    user.args = map_arg(user.args, lambda arg: kept if arg is node else arg)
+                _replace_uses(node, kept)
+
+
+def _replace_uses(node: Node, number: int) -> None:
+    for user in list(node.users):
+        user.args = map_arg(user.args, lambda arg: number if arg is node else arg)
 
 
 def _traceable(model: Any, max_length: int) -> Any:
@@ -79,7 +82,7 @@ def _traceable(model: Any, max_length: int) -> Any:
     return twin
 
 
-def _fix_rotary_frequencies(module: nn.Module, max_length: int) -> None:
+def _fix_rotary_frequencies(module: Any, max_length: int) -> None:
     """Two kinds change once a sequence is long, and so for tokens that the cache already holds."""
     kinds: Any = getattr(module, "rope_type", None)
     by_layer = kinds if isinstance(kinds, dict) else {None: kinds}

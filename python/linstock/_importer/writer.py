@@ -54,7 +54,7 @@ def _plain(tensor: torch.Tensor) -> torch.Tensor:
 class Writer:
     def __init__(self, resources: Resources | None = None) -> None:
         self.lines: list[str] = []
-        self._resources = resources or Resources()
+        self.resources = resources or Resources()
         self._location = "unknown"
         self._caches: list[dict[object, Value]] = []
         self._shared = self.new_cache()
@@ -66,7 +66,7 @@ class Writer:
 
     def finish(self, signature: str, preamble: Sequence[str] = ()) -> Module:
         """The module that holds `preamble` and the function."""
-        return self._resources.parse("\n".join([*preamble, self.function(signature)]))
+        return self.resources.parse("\n".join([*preamble, self.function(signature)]))
 
     def function(self, signature: str) -> str:
         if (default := torch.get_default_dtype()) != torch.float32:
@@ -221,7 +221,7 @@ class Writer:
         if may_be_zero_points and tensor.numel() and not tensor.any():
             return "dense<0>"
         if tensor.numel() > _MOST_INLINE_ELEMENTS:
-            return f"dense_resource<{self._resources.add(name, tensor)}>"
+            return f"dense_resource<{self.resources.add(name, tensor)}>"
         tensor = _plain(tensor)
         if tensor.numel() == 0:
             return "dense<>"

@@ -6,13 +6,13 @@ from typing import Any
 import torch
 
 from linstock._importer import syntax
+from linstock._importer.writer import Resources
 from linstock._script.writer import ScriptWriter, type_name
 
 
 class Slots:
-    def __init__(self, resources: dict[str, torch.Tensor]) -> None:
-        self._initializer = ScriptWriter()
-        self._initializer.resources = resources
+    def __init__(self, resources: Resources) -> None:
+        self._initializer = ScriptWriter(resources)
         self._symbols: dict[object, str] = {}
         self._bounds: dict[str, str] = {}
         self._buffers: dict[str, int] = {}

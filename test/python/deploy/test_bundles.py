@@ -235,9 +235,10 @@ def test_random_damage_is_an_error_or_harmless(pattern, originals, tmp_path):
     assert errors > 300
 
 
-def test_a_bundle_of_version_1():
-    """It was saved from `Accumulator`, with an identity matrix and a bias of 1."""
-    bundle = linstock.load(Path(__file__).with_name("version1"))
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_bundle(version):
+    """Each was saved from `Accumulator`, with an identity matrix and a bias of 1."""
+    bundle = linstock.load(Path(__file__).with_name(f"version{version}"))
     for calls in (1, 2):
         result = bundle(x := X.clone(), {"gain": torch.tensor(2.0)}, scale=3)
         y = (X * 3 + 1) * 2

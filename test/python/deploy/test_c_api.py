@@ -3,24 +3,14 @@
 import re
 import runpy
 import subprocess
-from pathlib import Path
 
 import pytest
 import torch
 from torch import nn
 
 import linstock
+from deploy.example import EXAMPLE, build
 from emulation.emulator import ARM
-
-EXAMPLE = Path(__file__).resolve().parents[3] / "examples/deploy"
-
-
-def build(bundle, folder, *options):
-    compilers = ["-DCMAKE_C_COMPILER=clang-22", "-DCMAKE_CXX_COMPILER=clang++-22"]
-    configure = ["cmake", "-GNinja", "-S", EXAMPLE, "-B", folder, f"-DBUNDLE={bundle}"]
-    subprocess.run([*configure, *compilers, *options], check=True)
-    subprocess.run(["cmake", "--build", folder], check=True)
-    return folder / "classify"
 
 
 def classify(command, bundle, image):
@@ -39,7 +29,7 @@ def assert_classifies(process, scores):
 def test_pretrained_resnet18(tmp_path):
     bundle, image = tmp_path / "resnet 18", torch.randn(1, 3, 224, 224)
     model = runpy.run_path(str(EXAMPLE / "save_resnet18.py"))["save"](bundle)
-    program = build(bundle, tmp_path / "build")
+    program = build(bundle, tmp_path / "build", "classify")
     assert_classifies(classify([program], bundle, image), model(image))
     libraries = subprocess.run(["ldd", program], capture_output=True, text=True, check=True).stdout
     assert not re.search("torch|LLVM|MLIR|python", libraries)
@@ -56,6 +46,8 @@ def test_a_bundle_for_aarch64(tmp_path):
     bundle, image = tmp_path / "bundle", torch.randn(1, 3, 8, 8)
     linstock.compile(model, (image,), target="aarch64").save(bundle)
     cross = [f"-DCMAKE_{language}_COMPILER_TARGET=aarch64-linux-gnu" for language in ("C", "CXX")]
-    program = build(bundle, tmp_path / "build", *cross, "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld")
+    program = build(
+        bundle, tmp_path / "build", "classify", *cross, "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld"
+    )
     qemu = ["/usr/bin/qemu-aarch64", "-cpu", "cortex-a53", "-L", ARM, program]
     assert_classifies(classify(qemu, bundle, image), model(image))

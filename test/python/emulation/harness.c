@@ -84,8 +84,9 @@ static linstock_slot readSlot(const char *text) {
 static void enter(void *library, const char *name, void *weights, char **texts,
                   int count) {
   linstock_call call = {launch, allocate, result, fail};
-  linstock_slot slots[count + 1];
+  linstock_slot slots[count + 2];
   slots[0].pointer = weights;
+  slots[count + 1].pointer = calloc(count + 1, sizeof(linstock_note));
   for (int i = 0; i < count; ++i)
     slots[i + 1] = readSlot(texts[i]);
   linstock_function *function = (linstock_function *)dlsym(library, name);

@@ -16,7 +16,7 @@ TARGETS = [
 
 def notes_of(executable):
     """How each of its products of narrow numbers is computed."""
-    return [site.note for site in executable._signature.sites if site.note]
+    return [note for site in executable._signature.sites for note in site.note.split("; ") if note]
 
 
 def assert_on_integers(executable, count):

@@ -11,6 +11,7 @@ from torch.export import Dim
 import linstock
 from emulation.emulator import Emulator
 from helpers import assert_close_to_largest, innermost_loops
+from linstock._entry import ForeignEntry
 from quantized.checks import TARGETS, assert_on_integers, lower, notes_of
 
 S8, U8, S7, S4, U4 = (-128, 127), (0, 255), (-64, 63), (-8, 7), (0, 15)
@@ -239,7 +240,7 @@ def test_each_target_uses_its_instruction(target, instruction):
     assert loops
     assert not any(re.search("Spill|Reload", loop) for loop in loops)
     assert not any("float" in note for note in notes_of(executable))
-    if executable._runs_here:
+    if not isinstance(executable["main"], ForeignEntry):
         assert executable(x).equal(expected)
 
 

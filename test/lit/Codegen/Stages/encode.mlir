@@ -60,9 +60,9 @@ module attributes {linstock.ranges = {weight = array<f64: -8.0, 7.0>}} {
 
 // -----
 
-// One row has no partner.
+// One row has no partner, but reads the weights that many rows do.
 // CHECK-LABEL: buffer arg0: i8[1, 64]
-// I8MM: // s8 x s8, on sdot
+// I8MM: // s8 x s8, on smmla
 module attributes {linstock.ranges = {weight = array<f64: -128.0, 127.0>}} {
   func.func @one_row(%x: tensor<1x64xi8>) -> tensor<1x96xi32> {
     %w = arith.constant dense_resource<weight> : tensor<64x96xi8>

@@ -38,13 +38,13 @@ func.func @few_columns(%x: tensor<24x32xf32>) -> tensor<24x64xf32> {
 
 // One row reads four distant panels at once.
 // CHECK-LABEL: buffer arg0: f32[1, 64]
-// AVX2: nest for i0 < 4, i1 < 96, tile 4x16 along i1, streams folded0
-func.func @one_row(%x: tensor<1x64xf32>) -> tensor<1x384xf32> {
-  %w = arith.constant dense_resource<weight> : tensor<64x384xf32>
-  %zeros = arith.constant dense<0.0> : tensor<1x384xf32>
-  %0 = linalg.matmul ins(%x, %w : tensor<1x64xf32>, tensor<64x384xf32>)
-      outs(%zeros : tensor<1x384xf32>) -> tensor<1x384xf32>
-  return %0 : tensor<1x384xf32>
+// AVX2: nest for i0 < 4, i1 < 384, tile 4x16 along i1, streams folded0
+func.func @one_row(%x: tensor<1x64xf32>) -> tensor<1x1536xf32> {
+  %w = arith.constant dense_resource<weight> : tensor<64x1536xf32>
+  %zeros = arith.constant dense<0.0> : tensor<1x1536xf32>
+  %0 = linalg.matmul ins(%x, %w : tensor<1x64xf32>, tensor<64x1536xf32>)
+      outs(%zeros : tensor<1x1536xf32>) -> tensor<1x1536xf32>
+  return %0 : tensor<1x1536xf32>
 }
 
 // -----
