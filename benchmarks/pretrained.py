@@ -41,12 +41,14 @@ def _minilm() -> tuple[Workload, Inputs]:
 
 def _resnet18() -> tuple[Workload, Inputs]:
     import timm
+    from timm.data.config import resolve_data_config
+    from timm.data.transforms_factory import create_transform
     from matplotlib import cbook
     from PIL import Image
 
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    transform = timm.data.transforms_factory.create_transform(
-        **timm.data.config.resolve_data_config(model=model)
+    transform = create_transform(
+        **resolve_data_config(model=model)
     )
     # Matplotlib ships this photograph, which is in the public domain.
     photograph = Image.open(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))

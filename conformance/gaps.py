@@ -26,7 +26,6 @@ GAPS = {
     "It reads storage outside its operand": "as_strided.partial_views",
     "Its result is complex32": "chalf",
     "Its result is uint64": "hash_tensor",
-    "It exposes the order of storage, and has no rule": "resize_as_",
 }
 WITH_DYNAMIC_SIZES = {"With dynamic sizes, PyTorch fails to make it functional": "resize_:f32"}
 

@@ -51,7 +51,8 @@ def config_files(model: Any) -> dict[str, bytes]:
 def library_class(model: Any) -> str:
     """The name of the nearest class that loading can find without running code from the folder."""
     classes: tuple[type, ...] = type(model).__mro__
-    return next(c.__name__ for c in classes if getattr(transformers, c.__name__, None) is c)
+    known = [c for c in classes if getattr(transformers, c.__name__, None) is c]
+    return str(known[0].__name__)
 
 
 def load_weightless(folder: Path, class_name: str) -> Any:
