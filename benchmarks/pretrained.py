@@ -41,15 +41,13 @@ def _minilm() -> tuple[Workload, Inputs]:
 
 def _resnet18() -> tuple[Workload, Inputs]:
     import timm
-    from timm.data.config import resolve_data_config
-    from timm.data.transforms_factory import create_transform
     from matplotlib import cbook
     from PIL import Image
+    from timm.data.config import resolve_data_config
+    from timm.data.transforms_factory import create_transform
 
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    transform = create_transform(
-        **resolve_data_config(model=model)
-    )
+    transform = create_transform(**resolve_data_config(model=model))
     # Matplotlib ships this photograph, which is in the public domain.
     photograph = Image.open(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
     views = [photograph, photograph.crop((130, 60, 390, 320)), photograph.crop((0, 300, 300, 600))]

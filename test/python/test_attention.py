@@ -107,6 +107,13 @@ def test_weights_that_are_returned_are_whole():
     assert_matches_eager(attend, *operands(kv_heads=4), **CLOSE)
 
 
+def test_a_softmax_in_doubles():
+    def attend(q, k, v):
+        return torch.softmax(q @ k.mT, -1, dtype=torch.float64).float() @ v
+
+    assert_matches_eager(attend, *operands(1, LENGTH, kv_heads=4), **CLOSE)
+
+
 class StaticCache(nn.Module):
     def __init__(self, dtype=torch.float32):
         super().__init__()

@@ -141,7 +141,8 @@ Role Matcher::roleOfResult(const Nest &nest) const {
   if (nest.isElementwise())
     return roleOf(store.value);
   auto reduction = nest.accumulators.front().asReduction();
-  if (nest.accumulators.size() != 1 || !reduction)
+  if (nest.accumulators.size() != 1 || !reduction ||
+      !reduction->second->type.isF32())
     return Role::None;
   using enum vector::CombiningKind;
   const auto &[kind, term] = *reduction;

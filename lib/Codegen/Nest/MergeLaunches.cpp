@@ -96,10 +96,12 @@ static void hoistReaders(std::vector<Kernel> &kernels) {
         }))
       continue;
     auto place = reader;
-    for (auto other = reader;
-         other != kernels.begin() && !own.conflictsWith(Effects(*--other));)
+    for (auto other = reader; other != kernels.begin();) {
+      if (own.conflictsWith(Effects(*--other)))
+        break;
       if (own.read.contains(findInput(*other)))
         place = other;
+    }
     std::rotate(place, reader, std::next(reader));
   }
 }
