@@ -26,7 +26,7 @@ void buildTilesToLLVM(OpPassManager &passes, StringRef target) {
     functions.addPass(createHexagonGuardInfinities());
     functions.addPass(createHexagonExpandFloats());
   }
-  functions.addPass(createInlineMath());
+  functions.addPass(createInlineMath({/*hasVectorDoubles=*/!isHexagon}));
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createTilesToABI());
   if (isHexagon)

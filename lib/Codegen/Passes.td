@@ -53,8 +53,13 @@ def TilesToVectors : Pass<"tiles-to-vectors", "func::FuncOp"> {
 
 def InlineMath : Pass<"inline-math", "func::FuncOp"> {
   let summary = "Replace common f32 functions by polynomials that vectorise";
+  let options = [
+    Option<"hasVectorDoubles", "vector-doubles", "bool", "true",
+           "Whether vectors of f64 are fast, which sine and cosine need">
+  ];
   let dependentDialects = [
-    "arith::ArithDialect", "math::MathDialect", "vector::VectorDialect"
+    "arith::ArithDialect", "math::MathDialect", "scf::SCFDialect",
+    "vector::VectorDialect"
   ];
 }
 

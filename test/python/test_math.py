@@ -19,13 +19,15 @@ FUNCTIONS = {
     "tanh": torch.tanh,
     "log": torch.log,
     "log2": torch.log2,
+    "sin": torch.sin,
+    "cos": torch.cos,
     "sigmoid": torch.sigmoid,
     "gelu": F.gelu,
     "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
 }
 # Sigmoid adds a sum's and a quotient's rounding to exp's error.
 ULPS = {"exp": 2, "erf": 7, "tanh": 6, "log": 2, "sigmoid": 6, "gelu": 4, "gelu_tanh": 4}
-ULPS |= {"exp2": 2, "log2": 3}
+ULPS |= {"exp2": 2, "log2": 3, "sin": 3, "cos": 3}
 
 
 # x86-64-v2 has no FMA, so its polynomials round twice as often.

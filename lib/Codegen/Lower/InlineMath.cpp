@@ -1,4 +1,4 @@
-// Branch-free f32 functions. Each treats NaN, infinities, signed zeros and
+// f32 functions that vectorise. Each treats NaN, infinities, signed zeros and
 // denormals as libm does. The coefficients are minimax fits of relative error;
 // the bounds, in units in the last place, include rounding and are tested.
 
@@ -7,6 +7,8 @@
 #include "Support/Erf.h"
 #include "Support/Polynomial.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -41,8 +43,13 @@ public:
   Value log2(Value x);
   Value erf(Value x);
   Value tanh(Value x);
+  Value sin(Value x) { return periodic<math::SinOp>(x, 0); }
+  Value cos(Value x) { return periodic<math::CosOp>(x, 0.5); }
 
 private:
+  Value shiftedSine(Value x, double halfTurns);
+  template <typename Op>
+  Value periodic(Value x, double halfTurns);
   Value scaledExp(Value r, Value rounded);
   template <typename Join>
   Value logarithm(Value x, Join join);
@@ -185,10 +192,71 @@ Value MathBuilder::tanh(Value x) {
   return saturatingOdd(x, kTanhLimit, kTanhNumerator, kTanhDenominator);
 }
 
+/// sin(x + halfTurns * pi), for x up to 2^22 in size. It takes the argument as
+/// n * pi + r, in doubles, so that r stays accurate near a multiple of pi.
+Value MathBuilder::shiftedSine(Value x, double halfTurns) {
+  // The first part has 29 bits, so its product with n is exact.
+  constexpr double kPiHigh = 0x1.921fb54p1, kPiLow = 0x1.10b4611a62633p-29;
+  constexpr double kRoundDouble = 0x1.8p52;
+  // Taylor's series of sin(r) / r.
+  constexpr std::array<float, 7> kSine{1,
+                                       -1.F / 6,
+                                       1.F / 120,
+                                       -1.F / 5040,
+                                       1.F / 362880,
+                                       -1.F / 39916800,
+                                       1.F / 6227020800.F};
+  auto like = [&](Type element) -> Type {
+    auto vector = dyn_cast<VectorType>(floats);
+    return vector ? vector.clone(element) : element;
+  };
+  Type doubles = like(builder.getF64Type());
+  auto number = [&](double value) {
+    return constant(doubles, builder.getF64FloatAttr(value));
+  };
+  Value wide = make<arith::ExtFOp>(doubles, x);
+  Value rounded = make<arith::AddFOp>(
+      mulAdd(wide, number(std::numbers::inv_pi), number(halfTurns)),
+      number(kRoundDouble));
+  Value n = make<arith::SubFOp>(
+      make<arith::SubFOp>(rounded, number(kRoundDouble)), number(halfTurns));
+  Value r = make<arith::TruncFOp>(
+      floats, mulAdd(n, number(-kPiLow), mulAdd(n, number(-kPiHigh), wide)));
+  Value sine = mul(r, polynomial(mul(r, r), kSine));
+  // An odd n changes the sign.
+  Value parity = make<arith::TruncIOp>(
+      integers, make<arith::BitcastOp>(like(builder.getI64Type()), rounded));
+  return make<arith::BitcastOp>(
+      floats, make<arith::XOrIOp>(make<arith::BitcastOp>(integers, sine),
+                                  make<arith::ShLIOp>(parity, integer(31))));
+}
+
+/// Within 3 ulp. A huge argument is rare, so it is left to libm.
+template <typename Op>
+Value MathBuilder::periodic(Value x, double halfTurns) {
+  Value usual = shiftedSine(x, halfTurns);
+  Value isHuge = make<arith::CmpFOp>(OGT, make<math::AbsFOp>(x), real(0x1p22F));
+  Value hasHuge = isHuge;
+  if (isa<VectorType>(floats))
+    hasHuge = make<vector::ReductionOp>(vector::CombiningKind::OR, isHuge);
+  auto mend = [&](OpBuilder &, Location) {
+    scf::YieldOp::create(builder,
+                         make<arith::SelectOp>(isHuge, make<Op>(x), usual));
+  };
+  auto keep = [&](OpBuilder &, Location) {
+    scf::YieldOp::create(builder, usual);
+  };
+  return scf::IfOp::create(builder, hasHuge, mend, keep).getResult(0);
+}
+
 namespace {
 struct InlineMath : impl::InlineMathBase<InlineMath> {
+  using InlineMathBase::InlineMathBase;
+
   void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
+    getOperation().walk([&](Operation *op) {
+      if (!hasVectorDoubles && isa<math::SinOp, math::CosOp>(op))
+        return;
       auto build = TypeSwitch<Operation *, Value (MathBuilder::*)(Value)>(op)
                        .Case([](math::ExpOp) { return &MathBuilder::exp; })
                        .Case([](math::Exp2Op) { return &MathBuilder::exp2; })
@@ -196,6 +264,8 @@ struct InlineMath : impl::InlineMathBase<InlineMath> {
                        .Case([](math::Log2Op) { return &MathBuilder::log2; })
                        .Case([](math::ErfOp) { return &MathBuilder::erf; })
                        .Case([](math::TanhOp) { return &MathBuilder::tanh; })
+                       .Case([](math::SinOp) { return &MathBuilder::sin; })
+                       .Case([](math::CosOp) { return &MathBuilder::cos; })
                        .Default(nullptr);
       if (!build || !getElementTypeOrSelf(op->getResult(0)).isF32())
         return;
