@@ -101,3 +101,23 @@ def test_each_turn_of_a_loop_starts_from_the_unchanged_outer_tensor(compile_text
     }""")
     x = torch.arange(4.0)
     assert torch.equal(total(x), x + 3 * x * x + 100)
+
+
+def test_filling_part_of_a_constant_leaves_nothing_for_the_next_call(compile_text):
+    executable = compile_text("""
+        func.func @main(%count: tensor<i64>) -> tensor<4xf32> {
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %first = arith.constant dense<[1.0, 2.0, 3.0, 4.0]> : tensor<4xf32>
+          %zero = arith.constant dense<0.0> : tensor<1xf32>
+          %number = tensor.extract %count[] : tensor<i64>
+          %trips = arith.index_cast %number : i64 to index
+          %last = scf.for %i = %c0 to %trips step %c1 iter_args(%all = %first) -> tensor<4xf32> {
+            %next = tensor.insert_slice %zero into %all[%i] [1] [1]
+                : tensor<1xf32> into tensor<4xf32>
+            scf.yield %next : tensor<4xf32>
+          }
+          return %last : tensor<4xf32>
+        }""")
+    results = [executable(torch.tensor(count)).tolist() for count in (3, 1, 0)]
+    assert results == [[0, 0, 0, 4], [0, 2, 3, 4], [1, 2, 3, 4]]

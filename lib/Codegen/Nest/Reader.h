@@ -25,6 +25,7 @@ public:
   SymInt size(OpFoldResult value);
   /// A size, never negative, that the current section reads as it starts.
   SymInt declareSize(Expr value);
+  Indices sizes(ArrayRef<OpFoldResult> values);
   Indices shape(Value tensor);
   Indices apply(AffineMap map, ArrayRef<SymInt> operands);
   /// The extent of each of the op's loops.
@@ -64,7 +65,6 @@ public:
 private:
   Section &section() { return program.sections.back(); }
   Expr readScalar(Value value);
-  Indices sizes(ArrayRef<OpFoldResult> values);
   Indices readShape(Value tensor);
 
   Program &program;

@@ -225,7 +225,9 @@ void Tracer::trace(tensor::FromElementsOp op) {
 }
 
 void Tracer::trace(tensor::InsertSliceOp op) {
-  Buffer *whole = reader.duplicate(op.getDest());
+  Buffer *whole = op->hasAttr(kInPlaceAttrName)
+                      ? reader.buffer(op.getDest())
+                      : reader.duplicate(op.getDest());
   reader.bind(op, whole);
   Nest &nest =
       reader.copy(op.getSource(), whole, [&](ArrayRef<SymInt> indices) {

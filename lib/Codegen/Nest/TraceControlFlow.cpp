@@ -168,8 +168,10 @@ void Tracer::trace(scf::WhileOp op) {
     read(after, op.getResults());
 }
 
-/// Replaces `loop` by one that carries its counter.
-static scf::WhileOp convertToWhile(scf::ForOp loop) {
+/// Replaces `loop` by one that carries its counter. It no longer carries the
+/// results that are `dropped`.
+static scf::WhileOp convertToWhile(scf::ForOp loop,
+                                   const llvm::BitVector &dropped) {
   IRRewriter rewriter(loop);
   SmallVector<Value> inits{loop.getLowerBound()};
   llvm::append_range(inits, loop.getInitArgs());
@@ -190,7 +192,11 @@ static scf::WhileOp convertToWhile(scf::ForOp loop) {
                                      loop.getInductionVar(), loop.getStep());
   yield->insertOperands(0, next);
   result.getAfter().takeBody(loop.getRegion());
-  rewriter.replaceOp(loop, result.getResults().drop_front());
+  unsigned kept = 0;
+  for (OpResult old : loop.getResults())
+    if (!dropped.test(old.getResultNumber()))
+      old.replaceAllUsesWith(result.getResult(++kept));
+  loop.erase();
   return result;
 }
 
@@ -233,9 +239,63 @@ static SmallVector<scf::ForOp> matchInsertions(scf::ForOp outer) {
   return {};
 }
 
+tensor::InsertSliceOp Tracer::matchFilling(scf::ForOp loop, unsigned position) {
+  auto insert = loop.getBody()
+                    ->getTerminator()
+                    ->getOperand(position)
+                    .getDefiningOp<tensor::InsertSliceOp>();
+  if (!insert || !insert->hasOneUse() || insert->getParentOp() != loop)
+    return nullptr;
+  auto isFixed = [&](Value size) { return loop.isDefinedOutsideOfLoop(size); };
+  auto isWhole = [&](tensor::ExtractSliceOp slice) {
+    return slice && slice.hasZeroOffset() && slice.hasUnitStride() &&
+           slice.getDroppedDims().none() &&
+           llvm::all_of(slice.getSizes(), isFixed) &&
+           reader.sizes(slice.getMixedSizes()) ==
+               reader.shape(loop.getInitArgs()[position]);
+  };
+  Value source = insert.getDest();
+  while (source.hasOneUse() &&
+         isWhole(source.getDefiningOp<tensor::ExtractSliceOp>()))
+    source = source.getDefiningOp()->getOperand(0);
+  return source == loop.getRegionIterArg(position) && source.hasOneUse()
+             ? insert
+             : nullptr;
+}
+
+llvm::BitVector Tracer::fillInPlace(scf::ForOp loop) {
+  IRRewriter rewriter(loop);
+  llvm::BitVector isFilled(loop.getNumResults());
+  for (unsigned position : llvm::reverse(llvm::seq(loop.getNumResults()))) {
+    tensor::InsertSliceOp insert = matchFilling(loop, position);
+    if (!insert)
+      continue;
+    // Inserting a tensor into itself gives a buffer that nothing else reads.
+    Value init = loop.getInitArgs()[position];
+    auto sizes = tensor::getMixedSizes(rewriter, loop.getLoc(), init);
+    SmallVector<OpFoldResult> zeros(sizes.size(), rewriter.getIndexAttr(0)),
+        ones(sizes.size(), rewriter.getIndexAttr(1));
+    auto whole = tensor::InsertSliceOp::create(rewriter, loop.getLoc(), init,
+                                               init, zeros, sizes, ones);
+    reader.bind(whole, reader.duplicate(init));
+    insert.getDestMutable().set(whole);
+    insert->setDiscardableAttr(kInPlaceAttrName, rewriter.getUnitAttr());
+    loop.getResult(position).replaceAllUsesWith(whole);
+    loop.getRegionIterArg(position).replaceAllUsesWith(whole);
+    loop.getBody()->eraseArgument(position + 1);
+    loop.getBody()->getTerminator()->eraseOperand(position);
+    loop.getInitArgsMutable().erase(position);
+    isFilled.set(position);
+  }
+  return isFilled;
+}
+
 void Tracer::trace(scf::ForOp op) {
   SmallVector<scf::ForOp> loops = matchInsertions(op);
-  loops.empty() ? trace(convertToWhile(op)) : traceInsertions(loops);
+  if (!loops.empty())
+    return traceInsertions(loops);
+  llvm::BitVector isFilled = fillInPlace(op);
+  trace(convertToWhile(op, isFilled));
 }
 
 void Tracer::traceInsertions(ArrayRef<scf::ForOp> loops) {

@@ -51,6 +51,14 @@ private:
   static scf::IfOp sinkIntoLastBranch(Block &block);
   void trace(scf::WhileOp op);
   void traceInsertions(ArrayRef<scf::ForOp> loops);
+  /// The op by which each trip fills a part of a carried tensor, if the loop
+  /// does nothing else with that tensor. Otherwise null.
+  tensor::InsertSliceOp matchFilling(scf::ForOp loop, unsigned position);
+  /// Gives each such tensor a buffer, which trips write with no copy. Returns
+  /// their positions, which the loop then no longer carries.
+  llvm::BitVector fillInPlace(scf::ForOp loop);
+  /// On an insertion that writes over its destination.
+  static constexpr StringLiteral kInPlaceAttrName = "linstock.in_place";
 
   /// The blocks of memory that hold a value while it enters or leaves a region.
   struct Variable {
