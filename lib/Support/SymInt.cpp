@@ -281,31 +281,38 @@ SymInt::Interval SymInt::interval() const {
 }
 
 bool SymInt::isNonNegative() const {
-  if (std::optional<int64_t> value = constant())
-    return *value >= 0;
-  if (interval().low >= 0)
-    return true;
-  // Intervals forget that a counter stays below its extent, and a minimum
-  // below its operands. Put that bound in place of one that is subtracted.
-  for (const Term &term : terms) {
-    if (term.coefficient > 0)
-      continue;
-    for (auto [position, atom] : llvm::enumerate(term.atoms)) {
-      Term others = term;
-      others.atoms.erase(others.atoms.begin() + position);
-      SymInt scale = of(others), self = of(Term{1, {atom}});
-      if (scale.interval().high > 0)
+  // Each minimum doubles the cases, so a proof that takes too many is given up.
+  int casesLeft = 256;
+  auto prove = [&](const auto &recur, const SymInt &x) -> bool {
+    if (std::optional<int64_t> value = x.constant())
+      return *value >= 0;
+    if (x.interval().low >= 0)
+      return true;
+    if (--casesLeft < 0)
+      return false;
+    // Intervals forget that a counter stays below its extent, and a minimum
+    // below its operands. Put that bound in place of one that is subtracted.
+    for (const Term &term : x.terms) {
+      if (term.coefficient > 0)
         continue;
-      auto holdsAt = [&](const SymInt &bound) {
-        return (*this + scale * (bound - self)).isNonNegative();
-      };
-      if (atom->kind == Atom::Counter)
-        return holdsAt(atom->lhs - 1);
-      if (atom->kind == Atom::Minimum)
-        return holdsAt(atom->lhs) || holdsAt(atom->rhs);
+      for (auto [position, atom] : llvm::enumerate(term.atoms)) {
+        Term others = term;
+        others.atoms.erase(others.atoms.begin() + position);
+        SymInt scale = of(others), self = of(Term{1, {atom}});
+        if (scale.interval().high > 0)
+          continue;
+        auto holdsAt = [&](const SymInt &bound) {
+          return recur(recur, x + scale * (bound - self));
+        };
+        if (atom->kind == Atom::Counter)
+          return holdsAt(atom->lhs - 1);
+        if (atom->kind == Atom::Minimum)
+          return holdsAt(atom->lhs) || holdsAt(atom->rhs);
+      }
     }
-  }
-  return false;
+    return false;
+  };
+  return prove(prove, *this);
 }
 
 bool SymInt::isAtLeast(const SymInt &other) const {
