@@ -67,7 +67,7 @@ std::optional<double> getConstant(const Tensor &x) {
   if (!splat)
     return std::nullopt;
   if (auto integer = dyn_cast<IntegerAttr>(splat))
-    return integer.getValue().signedRoundToDouble();
+    return integer.getValue().roundToDouble(!isUnsigned(x.dtype));
   return cast<FloatAttr>(splat).getValueAsDouble();
 }
 
@@ -89,7 +89,10 @@ Tensor convert(const Tensor &x, DType dtype) {
     return castWith<arith::TruncFOp>(
         minimum(maximum(convert(x, DType::Float32), -kLargest), kLargest),
         dtype);
-  if (Attribute splat = getSignedSplat(x))
+  // A signed constant can't stand for the upper half of uint64.
+  if (Attribute splat = getSignedSplat(x);
+      splat && !(x.dtype == DType::UInt64 && isFloating(dtype)) &&
+      !(dtype == DType::UInt64 && isFloating(x.dtype)))
     return broadcast(constant(*x.emitter, dtype, splat), x.shape);
   if (dtype == DType::Bool)
     return x != 0;
@@ -102,12 +105,15 @@ Tensor convert(const Tensor &x, DType dtype) {
       return convert(convert(x, DType::Float32), dtype);
   if (isFloating(x.dtype) && to < 32 && !isFloating(dtype))
     return convert(convert(x, DType::Int32), dtype);
+  if (isFloating(x.dtype) && dtype == DType::UInt32)
+    return convert(convert(x, DType::Int64), dtype);
 
   if (isFloating(x.dtype) && isFloating(dtype))
     return from < to ? castWith<arith::ExtFOp>(x, dtype)
                      : castWith<arith::TruncFOp>(x, dtype);
   if (isFloating(x.dtype))
-    return castWith<arith::FPToSIOp>(x, dtype);
+    return isUnsigned(dtype) ? castWith<arith::FPToUIOp>(x, dtype)
+                             : castWith<arith::FPToSIOp>(x, dtype);
   if (isFloating(dtype))
     return isUnsigned(x.dtype) ? castWith<arith::UIToFPOp>(x, dtype)
                                : castWith<arith::SIToFPOp>(x, dtype);

@@ -10,9 +10,12 @@ struct Description {
   unsigned bitWidth;
 };
 
-constexpr std::array<Description, 14> descriptions{{
+constexpr std::array<Description, 17> descriptions{{
     {DType::Bool, "bool", Category::Bool, 1},
     {DType::UInt8, "uint8", Category::Integer, 8},
+    {DType::UInt16, "uint16", Category::Integer, 16},
+    {DType::UInt32, "uint32", Category::Integer, 32},
+    {DType::UInt64, "uint64", Category::Integer, 64},
     {DType::Int8, "int8", Category::Integer, 8},
     {DType::Int16, "int16", Category::Integer, 16},
     {DType::Int32, "int32", Category::Integer, 32},
@@ -94,10 +97,19 @@ DType promoteTypes(DType a, DType b) {
                ? DType::Complex128
                : DType::Complex64;
   auto rank = [](DType d) { return std::pair(getCategory(d), getBitWidth(d)); };
-  if (a == b || rank(a) != rank(b))
-    return rank(a) < rank(b) ? b : a;
-  // Neither of uint8 and int8, or of float16 and bfloat16, holds the other.
-  return isFloating(a) ? DType::Float32 : DType::Int16;
+  auto [lower, higher] =
+      std::minmax(a, b, [&](DType x, DType y) { return rank(x) < rank(y); });
+  // Neither of float16 and bfloat16 holds the other.
+  if (isFloating(lower) && a != b && rank(a) == rank(b))
+    return DType::Float32;
+  // Nor does an unsigned type hold a signed one.
+  bool needsSign = getCategory(higher) == Category::Integer &&
+                   isUnsigned(a) != isUnsigned(b) &&
+                   (isUnsigned(higher) || rank(a) == rank(b));
+  if (!needsSign)
+    return higher;
+  unsigned bits = getBitWidth(higher);
+  return bits == 8 ? DType::Int16 : bits == 16 ? DType::Int32 : DType::Int64;
 }
 
 DType getComputeType(DType dtype) {

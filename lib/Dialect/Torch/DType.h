@@ -23,6 +23,9 @@ enum class DType : uint8_t {
   BFloat16 = 15,
   Float8E5M2 = 23,
   Float8E4M3FN = 24,
+  UInt16 = 27,
+  UInt32 = 28,
+  UInt64 = 29,
 };
 
 /// In the order that type promotion ranks them.
@@ -44,7 +47,8 @@ inline bool hasFullPrecision(DType dtype) {
   return getCategory(dtype) >= Category::Floating && getBitWidth(dtype) >= 32;
 }
 inline bool isUnsigned(DType dtype) {
-  return dtype == DType::UInt8 || dtype == DType::Bool;
+  using enum DType;
+  return llvm::is_contained({Bool, UInt8, UInt16, UInt32, UInt64}, dtype);
 }
 
 /// The element type in a `!torch.vtensor`.

@@ -81,6 +81,25 @@ static bool hasRepeats(const Dims &labels) {
       labels, [&](int64_t label) { return llvm::count(labels, label) > 1; });
 }
 
+/// A label that an operand repeats selects a diagonal.
+static Labelled takeDiagonals(const Labelled &x) {
+  if (!hasRepeats(x.labels))
+    return x;
+  Dims distinct;
+  Shape shape, whole;
+  for (auto [label, size] : llvm::zip(x.labels, x.tensor.shape)) {
+    if (!llvm::is_contained(distinct, label)) {
+      distinct.push_back(label);
+      shape.push_back(size);
+    }
+    whole.push_back(shape[positionOf(distinct, label)]);
+  }
+  auto indices = llvm::map_to_vector(x.labels, [&](int64_t label) {
+    return iota(*x.tensor.emitter, shape, positionOf(distinct, label));
+  });
+  return {gather(conform(x.tensor, whole), 0, indices), distinct};
+}
+
 static Datum einsum(Call &op) {
   std::string equation = op["equation"].string().str();
   llvm::erase(equation, ' ');
@@ -98,11 +117,10 @@ static Datum einsum(Call &op) {
     int64_t rest =
         std::max<int64_t>(tensor.rank() - std::ssize(readLabels(text, 0)), 0);
     Dims labels = readLabels(text, rest);
-    if (std::ssize(labels) != tensor.rank() || hasRepeats(labels))
-      refuse("an operand needs a different letter for each dimension",
-             "take a diagonal with torch.diagonal");
+    if (std::ssize(labels) != tensor.rank())
+      refuse("an operand needs a letter for each dimension");
     ellipsisRank = std::max(ellipsisRank, rest);
-    operands.push_back({widen(convert(tensor, dtype)), labels});
+    operands.push_back(takeDiagonals({widen(convert(tensor, dtype)), labels}));
     all.append(labels);
   }
   Dims result = readLabels(right, ellipsisRank);
