@@ -10,6 +10,7 @@ import torch.nn.functional as F
 
 import linstock
 from benchmarks.results import Packets
+from linstock._arrays import as_array, to_tensor
 
 TARGET = "hexagon-v73"
 # The elements of one trip of a loop that is not a product: four registers of floats.
@@ -23,9 +24,9 @@ def _count(
     runner = linstock.compile(model, args, target=target, threads=threads)._hexagon
     assert runner is not None
     with warnings.catch_warnings(action="ignore"):
-        answer = runner.call(args)
+        answer = runner.call([as_array(x, "input") for x in args])
     expected = model(*args)
-    torch.testing.assert_close(answer.results[0], expected)
+    torch.testing.assert_close(to_tensor(*answer.results[0]), expected)
     return [sum(ticks) for ticks in zip(*(launch.ticks for launch in answer.launches), strict=True)]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import torch
@@ -12,8 +11,8 @@ from linstock import _runtime
 from linstock._arrays import as_array, as_dense, from_bytes, to_tensor
 from linstock._caller import Caller
 from linstock._convention import Convention
-from linstock._hexagon import Answer, Device, Runner
-from linstock._profile import PROFILED_CALLS, Profile, summarize
+from linstock._hexagon import Answer, Runner
+from linstock._profile import Profile
 from linstock._session import Entry
 from linstock._tensors import as_capsule, as_tensor, from_capsule
 
@@ -80,30 +79,26 @@ class HexagonEntry(CompiledEntry):
         self._runner = runner
 
     def _execute(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
-        return self._with_returned(self._submit(self._session, tensors).results, tensors)
+        made = [to_tensor(*result) for result in self._submit(self._session, tensors).results]
+        return self._with_returned(made, tensors)
 
     def _profile_tensors(self, tensors: list[torch.Tensor]) -> Profile:
-        if not isinstance(self._runner.machine, Device):
-            raise RuntimeError("an emulator has no timing: name a device in ANDROID_SERIAL")
-        launches = [
-            self._submit(self._session.fork(), list(map(_dense_copy, tensors))).launches
-            for _ in range(PROFILED_CALLS)
-        ]
-        kernels = summarize(launches, self._signature.sites, (math.inf, math.inf))
-        return Profile(kernels, self._signature.weight_bytes, 0)
+        return self._runner.profile(
+            lambda: self._submit(self._session.fork(), list(map(_dense_copy, tensors)))
+        )
 
     def _submit(self, session: _runtime.Session, tensors: list[torch.Tensor]) -> Answer:
         session.check(self._index, list(map(as_capsule, tensors)))
+        arrays = list(map(as_array, tensors, self._names))
         if not (specs := self._signature.state):
-            return self._runner.call(tensors)
+            return self._runner.call(arrays)
 
         def call(pieces: list[NDArray[Any]]) -> Answer:
             state = [
-                to_tensor(*from_bytes(data, spec.shape, spec))
-                for data, spec in zip(pieces, specs, strict=True)
+                from_bytes(data, spec.shape, spec) for data, spec in zip(pieces, specs, strict=True)
             ]
             count = len(tensors) - self._draws
-            return self._runner.call([*tensors[:count], *state, *tensors[count:]])
+            return self._runner.call([*arrays[:count], *state, *arrays[count:]])
 
         return session.with_state(call)
 

@@ -8,9 +8,11 @@ import math
 import struct
 from collections.abc import Sequence
 
-import torch
+import numpy as np
+from numpy.typing import NDArray
 
 from linstock import _runtime
+from linstock._arrays import Typed, from_bytes
 
 HVX_THREADS = 4
 # For each `linstock_status` after the first.
@@ -32,7 +34,7 @@ class Launch:
 
 @dataclasses.dataclass(frozen=True)
 class Answer:
-    results: list[torch.Tensor]
+    results: list[Typed]
     launches: list[Launch]
 
 
@@ -50,10 +52,10 @@ class Job:
         self, threads: int, vtcm_bytes: int, results: Sequence[_runtime.TensorSpec]
     ) -> None:
         self._machine, self._results = (threads, vtcm_bytes), results
-        self._regions: list[tuple[torch.Tensor, bool]] = []
+        self._regions: list[tuple[NDArray[np.uint8], bool]] = []
         self._slots: list[tuple[int, int]] = []
 
-    def add_region(self, data: torch.Tensor, is_written: bool) -> int:
+    def add_region(self, data: NDArray[np.uint8], is_written: bool) -> int:
         """Takes a vector of bytes, and returns its number. The weights are number 0."""
         self._regions.append((data, is_written))
         return len(self._regions)
@@ -70,7 +72,7 @@ class Job:
     def encode(self) -> bytes:
         parts = [_words(len(self._regions))]
         for data, is_written in self._regions:
-            parts += [_words(is_written, data.numel()), data.numpy().tobytes()]
+            parts += [_words(is_written, data.size), data.tobytes()]
         parts += [_words(len(self._slots)), *(_words(*slot) for slot in self._slots)]
         parts += [_words(len(self._results))]
         parts += [_words(len(spec.shape), spec.element_bytes) for spec in self._results]
@@ -88,10 +90,10 @@ class Job:
         def words(count: int) -> tuple[int, ...]:
             return struct.unpack(f"<{count}q", read(8 * count))
 
-        def tensor(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
-            if data := read(math.prod(shape) * dtype.itemsize):
-                return torch.frombuffer(data, dtype=dtype).view(shape).clone()
-            return torch.empty(shape, dtype=dtype, device="cpu")
+        def result(spec: _runtime.TensorSpec) -> Typed:
+            shape = list(words(len(spec.shape)))
+            data = read(math.prod(shape) * spec.element_bytes)
+            return from_bytes(np.frombuffer(data, np.uint8).copy(), shape, spec)
 
         launches = []
         while (site := words(1)[0]) >= 0:
@@ -103,11 +105,9 @@ class Job:
             lines = sites[site].lines if site >= 0 else []
             raise _ERRORS[status - 1](message + (f" (at {lines[0]})" if lines else ""))
 
-        results = [
-            tensor(words(len(spec.shape)), getattr(torch, spec.dtype)) for spec in self._results
-        ]
+        results = list(map(result, self._results))
         for data, is_written in self._regions:
             # Memory that was only read may not be writable.
-            if is_written and not data.equal(new := tensor(data.shape, torch.uint8)):
-                data.copy_(new)
+            if is_written and (new := read(data.size)) != data.tobytes():
+                data[:] = np.frombuffer(new, np.uint8)
         return Answer(results, launches)

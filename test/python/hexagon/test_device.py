@@ -116,7 +116,7 @@ def test_a_call_goes_to_the_device_and_back(setup, monkeypatch):
     (path,) = (word for word in shlex.split(adb[3][5]) if word.startswith("ADSP_LIBRARY_PATH="))
     assert path.count(";") == 2
 
-    monkeypatch.setattr("linstock._entry.PROFILED_CALLS", 1)
+    monkeypatch.setattr("linstock._hexagon.PROFILED_CALLS", 1)
     (kernel,) = executable.profile(X).kernels
     assert kernel.seconds > 1e-6
     assert list(setup.phone.iterdir())
