@@ -6,6 +6,10 @@
 
 namespace mlir::linstock {
 
+static std::string describe(FileLineColLoc frame) {
+  return (frame.getFilename().getValue() + ":" + Twine(frame.getLine())).str();
+}
+
 SmallVector<FileLineColLoc> getCallStack(Location loc) {
   SmallVector<FileLineColLoc> frames;
   loc->walk([&](Location part) {
@@ -14,6 +18,15 @@ SmallVector<FileLineColLoc> getCallStack(Location loc) {
     return WalkResult::advance();
   });
   return frames;
+}
+
+std::string describeOrigin(Location loc) {
+  if (SmallVector<FileLineColLoc> frames = getCallStack(loc); !frames.empty())
+    return describe(frames.front());
+  // A node's name lies under that of its operator.
+  auto outer = dyn_cast<NameLoc>(loc);
+  auto node = outer ? dyn_cast<NameLoc>(outer.getChildLoc()) : nullptr;
+  return node ? "node '" + node.getName().str() + "'" : "";
 }
 
 static std::string readLine(FileLineColLoc place) {
@@ -29,14 +42,11 @@ static std::string readLine(FileLineColLoc place) {
 
 static void render(Diagnostic &error, raw_ostream &os) {
   SmallVector<FileLineColLoc> frames = getCallStack(error.getLocation());
-  auto name = [](FileLineColLoc frame) {
-    return (frame.getFilename().getValue() + ":" + Twine(frame.getLine()))
-        .str();
-  };
-  os << (frames.empty() ? "" : name(frames[0]) + ": ") << error << '\n';
+  std::string origin = describeOrigin(error.getLocation());
+  os << origin << (origin.empty() ? "" : ": ") << error << '\n';
   for (auto [depth, frame] : llvm::enumerate(frames)) {
     if (depth > 0)
-      os << "  called from " << name(frame) << '\n';
+      os << "  called from " << describe(frame) << '\n';
     if (std::string source = readLine(frame); !source.empty())
       os << "    " << source << '\n';
   }

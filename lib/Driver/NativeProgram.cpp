@@ -105,12 +105,9 @@ static void collectLines(Location loc, std::vector<std::string> &lines) {
   if (auto fused = dyn_cast<FusedLoc>(loc)) {
     for (Location part : fused.getLocations())
       collectLines(part, lines);
-  } else if (auto stack = getCallStack(loc); !stack.empty()) {
-    std::string line =
-        (stack[0].getFilename().strref() + ":" + Twine(stack[0].getLine()))
-            .str();
-    if (!llvm::is_contained(lines, line))
-      lines.push_back(line);
+  } else if (std::string line = describeOrigin(loc);
+             !line.empty() && !llvm::is_contained(lines, line)) {
+    lines.push_back(line);
   }
 }
 

@@ -7,6 +7,7 @@ from linstock._errors import CompileError
 
 if TYPE_CHECKING:
     from linstock import fx, torchscript
+    from linstock import onnx as onnx
     from linstock import transformers as transformers
     from linstock import triton as triton
     from linstock import xla as xla
@@ -27,12 +28,12 @@ __all__ = [
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "transformers", "triton", "xla"]
+    return [*__all__, "onnx", "transformers", "triton", "xla"]
 
 
 def __getattr__(name: str) -> Any:
-    # These import PyTorch, which running a saved model does not need.
-    if name in ("fx", "torchscript", "transformers", "triton", "xla"):
+    # These import PyTorch or other large packages, which running a saved model does not need.
+    if name in ("fx", "onnx", "torchscript", "transformers", "triton", "xla"):
         return importlib.import_module(f"linstock.{name}")
     if name in ("Executable", "compile"):
         return getattr(importlib.import_module("linstock._executable"), name)

@@ -35,6 +35,8 @@ def as_array(value: Any, name: str, role: str = "argument") -> Typed:
         held = plain.view(getattr(torch, HELD_AS[dtype])) if dtype in HELD_AS else plain
         return held.numpy(), dtype
     is_array = isinstance(value, np.ndarray | np.generic) or type(value) is int
+    if is_array and (dtype := _name_of(np.asarray(value).dtype)) in HELD_AS:
+        return np.asarray(value).view(HELD_AS[dtype]), dtype
     if is_array and (array := np.asarray(value)).dtype.kind in "biufc":
         return array, _name_of(array.dtype)
     raise TypeError(f"{role} {name!r}: expected a tensor or a NumPy array of numbers")

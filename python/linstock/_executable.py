@@ -1,33 +1,36 @@
-"""Compiled programs."""
+"""Compiled programs. PyTorch is imported only for a source that needs it."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
 from numpy.typing import NDArray
 
 from linstock import _native, _runtime
 from linstock._arrays import as_array, as_dense, to_tensor
 from linstock._bundle.manifest import describe_signature
 from linstock._bundle.writer import write_bundle
-from linstock._convention import Convention, ModelConvention
-from linstock._entry import CompiledEntry, ForeignEntry, HexagonEntry
-from linstock._files import load_exported, suffix_of
+from linstock._files import is_onnx, load_exported, suffix_of
 from linstock._hexagon import HVX_THREADS, Runner
-from linstock._importer import Source, import_entries, import_program
 from linstock._module import Module
-from linstock._options import CodeOptions
-from linstock._session import Session
+from linstock._options import CodeOptions, count_threads
+from linstock._session import Entry, Session
+
+if TYPE_CHECKING:
+    import onnx
+    import torch
+
+    from linstock._convention import Convention
+    from linstock._importer import Source
 
 _PHASES = ("torch", "core", "linalg-on-tensors", "nests", "tiles", "llvm", "asm")
 
 
 def compile(
-    source: Source | Mapping[str, Any] | Module | str | os.PathLike[str],
+    source: Source | Mapping[str, Any] | Module | onnx.ModelProto | str | os.PathLike[str],
     args: Sequence[Any] | torch.Tensor = (),
     kwargs: Mapping[str, Any] | None = None,
     *,
@@ -37,25 +40,36 @@ def compile(
     quantize: str | None = None,
     winograd: bool = True,
 ) -> Executable:
-    """Compiles a model, a function, an exported program or an IR module to native code.
+    """Compiles a model, a function, an exported program, ONNX or IR to native code.
 
     `args`, `kwargs` and `dynamic_shapes` are `torch.export`'s. Weights are captured now.
+    For ONNX, examples are optional, and fix the sizes of their inputs.
     A dictionary names several entries, which share their weights and state. Each is an exported
     program, or a tuple `(model, args[, kwargs[, dynamic_shapes]])`.
     `quantize` stores the large ones as "f16", "bf16", "int8" or "int4". With
     `winograd=False`, no output of a 3x3 convolution is affected by values outside its window.
     """
-    if threads is None:
-        threads = HVX_THREADS if target.startswith("hexagon") else torch.get_num_threads()
-    if not isinstance(threads, int) or not 1 <= threads <= 1024:
-        raise ValueError(f"threads must be a whole number from 1 to 1024, not {threads!r}")
+    threads = choose_threads(threads, target)
     options = CodeOptions(quantize, winograd)
+    if is_onnx(source):
+        from linstock._onnx.executable import OnnxExecutable, import_raw
+
+        if dynamic_shapes is not None:
+            raise TypeError("an ONNX model states its dynamic sizes, so it takes no dynamic_shapes")
+        module = import_raw(source, args, kwargs)._from_onnx()
+        return OnnxExecutable(module, target, threads, options=options)
+
+    import torch
+
+    from linstock._convention import ModelConvention
+    from linstock._importer import import_entries, import_program
+
     if isinstance(source, str | os.PathLike):
         source = load_exported(source) if suffix_of(source) == ".pt2" else Module._load(source)
     if isinstance(source, Module):
         if dynamic_shapes is not None:
             raise TypeError("the sizes of IR are already settled, so it takes no dynamic_shapes")
-        executable = Executable(source, target, threads, options=options)
+        executable = Executable(source._from_onnx(), target, threads, options=options)
         names = {name for entry in executable._entries.values() for name in entry._names}
         if unknown := [name for name in kwargs or () if name not in names]:
             raise TypeError(f"{unknown[0]!r} is not an argument of the entry function")
@@ -70,6 +84,12 @@ def compile(
     program = import_program(source, args, kwargs, dynamic_shapes)
     convention = ModelConvention(program)
     return Executable(program.module, target, threads, convention, program.buffers, options)
+
+
+def choose_threads(threads: int | None, target: str) -> int:
+    if threads is None and target.startswith("hexagon"):
+        return HVX_THREADS
+    return count_threads(threads)
 
 
 class Executable(Session):
@@ -113,7 +133,6 @@ class Executable(Session):
             self._make_entry(program.runs_on_host, native, signature, index, threads, own)
             for index, own in enumerate(conventions)
         ]
-        self._conventions = [entry._convention for entry in entries]
         super().__init__(native, signature, entries)
 
     def __repr__(self) -> str:
@@ -146,14 +165,13 @@ class Executable(Session):
             raise ValueError(f"a bundle is for a CPU, and this is compiled for {self._target}")
         snapshot = self._native.fork()
         are_zero = [snapshot.is_zero(piece) for piece in range(len(self._state_specs))]
-        nestings = [convention.describe() for convention in self._conventions]
         fields = {
             "target": {
                 "name": self._target,
                 "architecture": self._architecture,
                 "features": self._features,
             },
-            **describe_signature(self._signature, nestings, are_zero),
+            **describe_signature(self._signature, self._describe_nestings(), are_zero),
         }
         tensors = {"weights": self._code.weights()} | {
             f"state.{piece}": snapshot.read(piece)[0].tobytes()
@@ -165,7 +183,15 @@ class Executable(Session):
     def _wrap_state(self, array: NDArray[Any], dtype: str) -> Any:
         return to_tensor(array, dtype)
 
-    def _make_entry(self, runs_here: bool, *parts: Any) -> CompiledEntry:
+    def _describe_nestings(self) -> list[dict[str, Any] | None]:
+        from linstock._entry import CompiledEntry
+
+        entries = self._entries.values()
+        return [e._convention.describe() if isinstance(e, CompiledEntry) else None for e in entries]
+
+    def _make_entry(self, runs_here: bool, *parts: Any) -> Entry:
+        from linstock._entry import CompiledEntry, ForeignEntry, HexagonEntry
+
         if self._hexagon:
             return HexagonEntry(self._hexagon, *parts)
         return CompiledEntry(*parts) if runs_here else ForeignEntry(self._target, *parts)

@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import os
+import sys
 import zipfile
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, TypeGuard
 
 from linstock._errors import CompileError
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
 
+    from linstock._onnx.files import OnnxSource
+
 
 def suffix_of(path: str | os.PathLike[str]) -> str:
     return Path(path).suffix.lower()
+
+
+def is_onnx(source: object) -> TypeGuard[OnnxSource]:
+    if isinstance(source, str | os.PathLike):
+        return suffix_of(source) == ".onnx"
+    return isinstance(source, getattr(sys.modules.get("onnx"), "ModelProto", ()))
 
 
 def load_exported(path: str | os.PathLike[str]) -> ExportedProgram:

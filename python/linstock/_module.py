@@ -113,12 +113,18 @@ class Module:
             steps = [] if current in ("tosa", "stablehlo") else steps[2:]
         if not steps:
             raise CompileError(f"a module that is at {current} can't be raised to {phase}")
-        pipeline = ",".join(steps)
+        return self._run(",".join(steps), native, trace)
+
+    def _from_onnx(self) -> Module:
+        """A copy with no ONNX nodes. Their rules read constants, which an outline leaves out."""
+        return self._run("func.func(convert-torch-onnx-to-torch)", self._native.clone())
+
+    def _run(self, pipeline: str, copy: _native.Module, trace: bool = False) -> Module:
         try:
-            native.run(pipeline, trace)
+            copy.run(pipeline, trace)
         except CompileError as error:
             raise CompileError(f"{error}{self._reproducer(pipeline)}") from None
-        return Module(native)
+        return Module(copy)
 
     def _reproducer(self, pipeline: str) -> str:
         """Saves the module without its weights, and returns a note on how to repeat a failure."""

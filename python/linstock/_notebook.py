@@ -10,8 +10,9 @@ import collections
 import re
 from collections.abc import Sequence
 from html import escape
-from pathlib import PurePath
 from typing import TYPE_CHECKING
+
+from linstock._origins import without_folders
 
 if TYPE_CHECKING:
     from linstock._profile import KernelProfile, Profile
@@ -108,7 +109,7 @@ def _row(name: str, launches: Sequence[KernelProfile], longest: float, total: fl
     limit = sum(x.share_of_limit * x.seconds for x in launches) / seconds
     lines = list(dict.fromkeys(line for launch in launches for line in launch.lines))
     paths = "\n".join(lines)
-    source = " ".join(PurePath(line).name for line in lines[:3]) + " ..." * (len(lines) > 3)
+    source = " ".join(without_folders(line) for line in lines[:3]) + " ..." * (len(lines) > 3)
     source += "".join(f" ({note})" for note in dict.fromkeys(x.note for x in launches) if note)
     left, right = 'style="text-align: left; white-space: nowrap"', 'style="text-align: right"'
     bar = (

@@ -6,11 +6,11 @@ import dataclasses
 import functools
 import statistics
 from collections.abc import Sequence
-from pathlib import PurePath
 from typing import Protocol
 
 from linstock import _runtime
 from linstock._notebook import profile_html
+from linstock._origins import without_folders
 
 PROFILED_CALLS = 9
 
@@ -47,7 +47,7 @@ class KernelProfile:
     share_of_limit: float
     """Of the FMA peak or the memory bandwidth, whichever is nearer. Caches can take it past 1."""
     lines: tuple[str, ...]
-    """The Python lines that it came from, each as "file:line"."""
+    """The Python lines that it came from, each as "file:line", or its ONNX nodes."""
     note: str = ""
     """For a product of narrow numbers: their formats, and its instruction or why it has none."""
 
@@ -67,7 +67,7 @@ class Profile:
     def __repr__(self) -> str:
         rows = [f"{'kernel':<24}{'ms':>9}{'GFLOP/s':>9}{'GB/s':>8}{'limit':>7}  source"]
         for kernel in self.kernels:
-            source = " ".join(PurePath(line).name for line in kernel.lines)
+            source = " ".join(without_folders(line) for line in kernel.lines)
             source += f"  ({kernel.note})" if kernel.note else ""
             rows.append(
                 f"{kernel.name:<24}{kernel.seconds * 1e3:9.3f}{kernel.gflops:9.1f}"

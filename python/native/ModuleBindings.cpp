@@ -1,5 +1,6 @@
 #include "Bindings.h"
 
+#include "Conversion/OnnxToTorch/Passes.h"
 #include "Conversion/Passes.h"
 #include "Dialect/Torch/Schema.h"
 #include "Driver/Module.h"
@@ -79,6 +80,9 @@ void bindModule(nb::module_ &m) {
       });
 
   m.def("ops_with_rules", getOpsWithRules);
+  m.def("onnx_operators", onnx::getOperatorNames);
+  m.attr("OLDEST_OPSET") = onnx::kOldestOpset;
+  m.attr("NEWEST_OPSET") = onnx::kNewestOpset;
   m.def("has_schema", [](const std::string &name) {
     return torch::Schema::lookup(name) != nullptr;
   });

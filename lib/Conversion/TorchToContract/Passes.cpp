@@ -1,5 +1,6 @@
 #include "Conversion/TorchToContract/Passes.h"
 
+#include "Conversion/OnnxToTorch/Passes.h"
 #include "Conversion/Passes.h"
 #include "Conversion/TorchToContract/Refinement.h"
 #include "Dialect/Torch/AtenOp.h"
@@ -190,6 +191,7 @@ static void
 buildBackendContractPipeline(OpPassManager &manager,
                              const BackendContractOptions &options) {
   addNameCheck(manager, options);
+  manager.addNestedPass<func::FuncOp>(onnx::createConvertTorchOnnxToTorch());
   manager.addPass(std::make_unique<Step>(
       "torch-simplify-to-backend-contract", "",
       [rounds = unsigned(options.maxIterations)](Step &step, ModuleOp module) {
@@ -199,6 +201,7 @@ buildBackendContractPipeline(OpPassManager &manager,
 }
 
 void registerBackendContractPasses() {
+  registerPass(onnx::createConvertTorchOnnxToTorch);
   registerPass(createInlineSlots);
   registerPass(createReduceOpVariants);
   registerPass([] { return createMaximize(std::make_shared<Obstacles>()); });
@@ -216,6 +219,7 @@ void registerBackendContractPasses() {
   for (StringRef name : {"torch-lower-to-backend-contract",
                          "torchdynamo-export-to-torch-backend-pipeline",
                          "torch-function-to-torch-backend-pipeline",
+                         "torch-onnx-to-torch-backend-pipeline",
                          "torchscript-module-to-torch-backend-pipeline"})
     PassPipelineRegistration<BackendContractOptions>(
         name, "Lower the torch dialect to the backend contract",

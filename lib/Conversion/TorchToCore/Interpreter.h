@@ -9,12 +9,16 @@
 
 #include <unordered_map>
 
+namespace mlir::linstock::onnx {
+class Builder;
+} // namespace mlir::linstock::onnx
+
 namespace mlir::linstock::torch {
 
 constexpr StringLiteral reportABug =
     "this is a bug in Linstock: please report it";
 constexpr StringLiteral supportedDTypes =
-    "use bool, uint8, a signed integer, float8_e4m3fn, float8_e5m2, "
+    "use bool, an integer, float8_e4m3fn, float8_e5m2, "
     "float16, bfloat16, float32 or float64";
 
 /// On a function that was captured under another default dtype than float32.
@@ -46,6 +50,7 @@ public:
 
 private:
   friend class Refiner;
+  friend class onnx::Builder;
 
   Interpreter(func::FuncOp function, const llvm::StringSet<> *legalOps)
       : function(function), legalOps(legalOps),

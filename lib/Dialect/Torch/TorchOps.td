@@ -74,9 +74,18 @@ def Torch_OperatorOp : Torch_Op<"operator"> {
   let summary = "Calls an operator that is not in the schema table";
   let arguments = (ins StrAttr:$name, Variadic<AnyType>:$inputs);
   let results = (outs Variadic<AnyType>:$outputs);
+  // The graphs of an ONNX node, in the order of their attributes' names.
+  let regions = (region VariadicRegion<SizedRegion<1>>:$graphs);
   let assemblyFormat = [{
-    $name `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs)
+    $name `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs) ($graphs^)?
   }];
+}
+
+def Torch_OperatorTerminatorOp
+    : Torch_Op<"operator_terminator", [Terminator, HasParent<"OperatorOp">]> {
+  let summary = "Ends a region of a torch.operator";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
 def Torch_SymbolicIntOp : Torch_Op<"symbolic_int", [Pure]> {

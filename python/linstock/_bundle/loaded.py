@@ -16,6 +16,7 @@ from linstock import _runtime
 from linstock._arrays import HELD_AS, Typed, as_array, as_dense, from_bytes, is_tensor, to_tensor
 from linstock._bundle import structure
 from linstock._callable import as_compiled, by_position
+from linstock._options import count_threads
 from linstock._overlap import refuse_overlap
 from linstock._profile import Profile
 from linstock._session import Entry, Session, draw_seed
@@ -23,11 +24,7 @@ from linstock._session import Entry, Session, draw_seed
 
 def load(folder: str | os.PathLike[str], *, threads: int | None = None) -> Bundle:
     """Loads what `Executable.save` wrote. A bundle holds code, so it must be trusted."""
-    if threads is None:
-        torch = sys.modules.get("torch")
-        threads = torch.get_num_threads() if torch else _runtime.count_processors()
-    if not isinstance(threads, int) or not 1 <= threads <= 1024:
-        raise ValueError(f"threads must be a whole number from 1 to 1024, not {threads!r}")
+    threads = count_threads(threads)
     Path(folder).stat()  # Raises the usual error if it is missing.
     manifest, native = _runtime.load_bundle(folder, threads)
     return Bundle(json.loads(manifest), native, threads)
@@ -86,14 +83,13 @@ class BundleEntry(Entry):
         # An IR function is pure: it returns the new values of what the model would write.
         is_pure = self._python is None
         inputs = self._prepare(values, copies_written=is_pure)
-        made = self._session.run_arrays(self._index, inputs)
+        made = iter(self._execute(inputs))
         wrap = to_tensor if any(map(is_tensor, values)) else _to_array
         outputs = []
-        for result, spec in zip(made, self._results, strict=True):
-            if result is not None:
-                outputs.append(wrap(*from_bytes(*result, spec)))
+        for spec in self._results:
+            if spec.input is None:
+                outputs.append(wrap(*next(made)))
                 continue
-            assert spec.input is not None
             array, dtype = inputs[spec.input]
             outputs.append(wrap(array.copy(), dtype) if is_pure else values[spec.input])
         for position in self._written:
@@ -102,6 +98,11 @@ class BundleEntry(Entry):
             else:
                 _write_back(values[position], inputs[position])
         return outputs
+
+    def _execute(self, inputs: list[Typed]) -> list[Typed]:
+        """Gives the results that are not inputs."""
+        made = zip(self._session.run_arrays(self._index, inputs), self._results, strict=True)
+        return [from_bytes(*result, spec) for result, spec in made if result is not None]
 
     def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         if self._python is not None:
@@ -144,9 +145,12 @@ class BundleEntry(Entry):
 
 
 def _to_array(array: NDArray[Any], dtype: str) -> NDArray[Any]:
-    if dtype in HELD_AS:
-        raise TypeError(f"a result is {dtype}, which NumPy lacks: pass PyTorch tensors")
-    return array
+    if dtype not in HELD_AS:
+        return array
+    # The onnx package loads this, which adds the missing dtypes to NumPy.
+    if extra := sys.modules.get("ml_dtypes"):
+        return np.asarray(array.view(getattr(extra, dtype)))
+    raise TypeError(f"a result is {dtype}, which NumPy lacks: pass PyTorch tensors")
 
 
 def _is_copy(value: Any, passed: Typed) -> bool:

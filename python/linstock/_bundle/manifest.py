@@ -1,11 +1,11 @@
 """The parts of a manifest that describe what a bundle's code takes and gives."""
 
 from collections.abc import Sequence
-from pathlib import PurePath
 from typing import Any
 
 from linstock import _runtime
 from linstock._bundle.structure import name_results
+from linstock._origins import without_folders
 
 
 def describe_signature(
@@ -52,5 +52,5 @@ def _describe(spec: _runtime.TensorSpec, role: str) -> dict[str, Any]:
 
 def _describe_site(site: _runtime.Site) -> dict[str, Any]:
     """A bundle travels, so it names files without this machine's folders."""
-    lines = [PurePath(line).name for line in site.lines]
+    lines = [without_folders(line) for line in site.lines]
     return {"kernel": site.kernel, "lines": lines, "note": site.note}

@@ -11,7 +11,7 @@ from linstock._cli.pretrained import DEFAULT_MAX_LENGTH
 from linstock._errors import CompileError
 from linstock._options import FORMATS, CodeOptions
 
-_MODEL = "a .pt2 file from torch.export.save, or a .mlir or .mlirbc file"
+_MODEL = "a .pt2 file from torch.export.save, or a .onnx, .mlir or .mlirbc file"
 _PRETRAINED = "a Hugging Face model's name or folder"
 _EMITTED = (
     "bundle",
@@ -53,8 +53,8 @@ def _add_generation_options(command: argparse.ArgumentParser) -> None:
 def _make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="linstock",
-        description="Compiles and runs PyTorch models. Models and bundles hold code, so use only "
-        "those that you trust.",
+        description="Compiles and runs PyTorch and ONNX models. Models and bundles hold code, "
+        "so use only those that you trust.",
     )
     actions = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -132,7 +132,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         options["code"] = CodeOptions(options.pop("quantize"), options.pop("winograd"))
     try:
         options.pop("action")(**options)
-    except _MISTAKES as error:
+    except (*_MISTAKES, ModuleNotFoundError) as error:
         print(f"linstock: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

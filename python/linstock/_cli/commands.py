@@ -15,26 +15,35 @@ from numpy.typing import NDArray
 import linstock
 from linstock import _runtime
 from linstock._arrays import HELD_AS
-from linstock._bundle.loaded import Bundle, BundleEntry
+from linstock._bundle.loaded import BundleEntry
 from linstock._bundle.writer import bundle_files
 from linstock._cli import pretrained
 from linstock._cli.progress import progress
-from linstock._files import load_exported, suffix_of
+from linstock._files import is_onnx, load_exported, suffix_of
 from linstock._options import CodeOptions
 from linstock._profile import Profile
+from linstock._session import Session
 
 _BENCH_SECONDS = 1.0
 
 
 def _read_model(path: Path) -> Any:
-    """An exported program, or a module."""
+    """An exported program, a module, or the path of an ONNX model."""
     path.open("rb").close()
+    if is_onnx(path):
+        return path
     if suffix_of(path) in (".mlir", ".mlirbc"):
         return linstock.Module._load(path)
     if suffix_of(path) != ".pt2":
-        raise ValueError(f"{str(path)!r} is not a .pt2 from torch.export.save, or an MLIR file")
+        raise ValueError(f"{str(path)!r} is not a .pt2 from torch.export.save, ONNX or MLIR")
     with progress("Loading"):
         return load_exported(path)
+
+
+def _import(source: Any) -> "linstock.Module":
+    if is_onnx(source):
+        return linstock.onnx.import_model(source, "raw")
+    return source if isinstance(source, linstock.Module) else linstock.fx.export_and_import(source)
 
 
 def _refuse_overwriting(output: Path | None, inputs: Sequence[Path]) -> None:
@@ -81,8 +90,7 @@ def compile_model(model: Path, emit: str, target: str, code: CodeOptions, output
             else:
                 output.write_text(executable.ir(emit), encoding="utf-8")
         else:
-            is_ir = isinstance(source, linstock.Module)
-            module = source if is_ir else linstock.fx.export_and_import(source)
+            module = _import(source)
             (module if emit == "raw" else module._lowered(emit)).save(output)
 
 
@@ -90,19 +98,24 @@ def _flag(code: CodeOptions) -> str:
     return "--quantize" if code.quantize else "--no-winograd"
 
 
-def _as_bundle(model: Path, threads: int | None, code: CodeOptions) -> Bundle:
+def _as_bundle(
+    model: Path, threads: int | None, code: CodeOptions, examples: Sequence[NDArray[Any]]
+) -> Session:
     if model.is_dir():
         if code != CodeOptions():
             raise ValueError(
                 f"a bundle is already compiled: pass {_flag(code)} to linstock compile"
             )
         return linstock.load(model, threads=threads)
+    if is_onnx(model):
+        with progress("Compiling"):
+            return linstock.compile(model, examples, threads=threads, **dataclasses.asdict(code))
     with tempfile.TemporaryDirectory(prefix="linstock-") as folder:
         compile_model(model, "bundle", "cpu", code, Path(folder))
         return linstock.load(folder, threads=threads)
 
 
-def _only_entry(bundle: Bundle) -> BundleEntry:
+def _only_entry(bundle: Session) -> BundleEntry:
     first, *others = bundle
     if others:
         names = ", ".join(bundle)
@@ -136,7 +149,7 @@ def run_model(
 ) -> None:
     _refuse_overwriting(output, [model, *inputs])
     arrays = _read_inputs(inputs)
-    results = _only_entry(_as_bundle(model, threads, code))._run_flat(arrays)
+    results = _only_entry(_as_bundle(model, threads, code, arrays))._run_flat(arrays)
     named: dict[str, Any] = {f"result{i}": array for i, array in enumerate(results)}
     if output is None:
         for name, array in named.items():
@@ -155,8 +168,9 @@ def time_model(
     trace: Path | None,
 ) -> None:
     _refuse_overwriting(trace, [model, *inputs])
-    bundle = _only_entry(_as_bundle(model, threads, code))
-    arrays = _read_inputs(inputs) or list(map(_make_up_input, bundle._inputs))
+    arrays = _read_inputs(inputs)
+    bundle = _only_entry(_as_bundle(model, threads, code, arrays))
+    arrays = arrays or list(map(_make_up_input, bundle._inputs))
     bundle._run_flat(arrays)
     times: list[float] = []
     deadline = time.perf_counter() + _BENCH_SECONDS

@@ -12,6 +12,7 @@ _PACKAGES = {
     "numpy": "",
     "triton": "triton",
     "jax": "xla",
+    "onnx": "onnx",
     "transformers": "transformers",
 }
 _TARGETS = ("cpu", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64")

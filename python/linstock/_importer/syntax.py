@@ -8,6 +8,7 @@ import sympy
 import torch
 
 from linstock._importer.guards import expression
+from linstock._quoting import quote as quote
 
 
 class UnsupportedError(Exception):
@@ -42,14 +43,6 @@ _ENUMERATORS: dict[object, int] = {
     torch.channels_last: 2,
     torch.channels_last_3d: 3,
 }
-
-
-def quote(text: str) -> str:
-    escaped = (
-        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}"
-        for byte in text.encode(errors="replace")
-    )
-    return f'"{"".join(escaped)}"'
 
 
 def element_type(tensor: torch.Tensor) -> str:

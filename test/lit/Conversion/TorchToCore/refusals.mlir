@@ -38,7 +38,7 @@ func.func @short_weights() -> !torch.vtensor<[2],f32> {
 // -----
 
 // expected-error @+2 {{cannot compile the arguments: the dtype complex<f16> is not supported}}
-// expected-note @+1 {{use bool, uint8}}
+// expected-note @+1 {{use bool, an integer}}
 func.func @complex(%x: !torch.vtensor<[2],complex<f16>>) {
   return
 }

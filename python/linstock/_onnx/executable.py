@@ -1,0 +1,78 @@
+"""ONNX models as modules, and as executables that work on NumPy arrays."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from linstock import _native
+from linstock._arrays import Typed, is_tensor
+from linstock._bundle.loaded import BundleEntry
+from linstock._executable import Executable
+from linstock._hexagon import Answer, Runner
+from linstock._module import Module
+from linstock._onnx.files import Model, OnnxSource
+from linstock._onnx.signature import name_arguments, read_inputs
+from linstock._onnx.writer import write_module
+from linstock._profile import Profile
+from linstock._session import Entry
+
+
+def import_raw(
+    source: OnnxSource, args: Iterable[Any] = (), kwargs: Mapping[str, Any] | None = None
+) -> Module:
+    """The model's nodes, with the sizes that the examples fix."""
+    model = Model(source)
+    # Iterating over an array would make an argument of each row.
+    args = (args,) if is_tensor(args) or isinstance(args, np.ndarray) else tuple(args)
+    examples = name_arguments(model.proto.graph, args, kwargs or {})
+    return write_module(model, read_inputs(model.proto.graph, examples, fixes_sizes=True))
+
+
+class OnnxExecutable(Executable):
+    """It is called as a bundle is, and so needs no PyTorch."""
+
+    def _make_entry(self, runs_here: bool, *parts: Any) -> Entry:
+        if self._hexagon:
+            return _HexagonEntry(self._hexagon, *parts)
+        return BundleEntry(*parts) if runs_here else _ForeignEntry(self._target, *parts)
+
+    def _describe_nestings(self) -> list[dict[str, Any] | None]:
+        return [None]
+
+
+class _ForeignEntry(BundleEntry):
+    def __init__(self, target: str, *parts: Any) -> None:
+        super().__init__(*parts)
+        self._target = target
+
+    def _execute(self, inputs: list[Typed]) -> list[Typed]:
+        raise self._refusal()
+
+    def _profile(self, values: Sequence[Any]) -> Profile:
+        raise self._refusal()
+
+    def _refusal(self) -> RuntimeError:
+        return RuntimeError(f"this machine can't run code that is compiled for {self._target}")
+
+
+class _HexagonEntry(BundleEntry):
+    def __init__(self, runner: Runner, *parts: Any) -> None:
+        super().__init__(*parts)
+        self._runner = runner
+
+    def _execute(self, inputs: list[Typed]) -> list[Typed]:
+        return self._submit(inputs).results
+
+    def _profile(self, values: Sequence[Any]) -> Profile:
+        return self._runner.profile(lambda: self._submit(self._prepare(values, False)))
+
+    def _submit(self, inputs: list[Typed]) -> Answer:
+        if len(inputs) < len(self._inputs):
+            inputs = [*inputs, (np.array(secrets.randbits(63)), "int64")]
+        for spec, (array, dtype) in zip(self._inputs, inputs, strict=True):
+            _native.check_type(spec.name, spec.dtype, spec.shape, dtype, array.shape)
+        return self._runner.call(inputs)
