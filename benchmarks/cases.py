@@ -45,6 +45,9 @@ FORMATS = ("f32", "f16", "bf16", "int8", "int4")
 INT8_CASES = ("resnet50", "mobilenetv2", "minilm", "bert")
 QUANTIZED = (*INT8_CASES, "formats", "one-row")
 
+PUBLISHED_ONNX = ("xenova-minilm", "xenova-minilm-int8", "piper", "kokoro", "kokoro-int8")
+ONNX = (*(name for name, case in CASES.items() if case.is_headline), *PUBLISHED_ONNX)
+
 DECODERS = {
     "smollm2-135m": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "smollm2-360m": "HuggingFaceTB/SmolLM2-360M-Instruct",

@@ -8,7 +8,7 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.cases import CASES, DECODERS, GENERATION, PROBES, QUANTIZED, RUNTIMES
+from benchmarks.cases import CASES, DECODERS, GENERATION, ONNX, PROBES, QUANTIZED, RUNTIMES
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 
@@ -19,6 +19,7 @@ class Options:
     probes: list[str]
     quantized: list[str]
     generation: list[str]
+    onnx: list[str]
     target: str
     triton: bool
     hexagon: bool
@@ -49,7 +50,7 @@ def parse_options() -> Options:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description="Times Linstock against its peers. "
-        "With no --models, --probes, --quantized, --generation, --triton or --hexagon, "
+        "With no --models, --probes, --quantized, --generation, --onnx, --triton or --hexagon, "
         "runs all. "
         "Each row measured replaces that row in the output folder's report; the others stay.",
     )
@@ -58,6 +59,7 @@ def parse_options() -> Options:
         "--probes": list(PROBES),
         "--quantized": list(QUANTIZED),
         "--generation": list(GENERATION),
+        "--onnx": list(ONNX),
         "--runtimes": [*RUNTIMES, "llama.cpp"],
     }
     for flag, choices in lists.items():
@@ -87,10 +89,10 @@ def parse_options() -> Options:
     report_only = arguments.pop("report_only")
     options = Options(**arguments)
     options.runtimes = options.runtimes or lists["--runtimes"]
-    tables = options.models, options.probes, options.quantized, options.generation
+    tables = options.models, options.probes, options.quantized, options.generation, options.onnx
     if report_only:
         options.models, options.probes, options.quantized, options.generation = [], [], [], []
-        options.triton = options.hexagon = False
+        options.onnx, options.triton, options.hexagon = [], False, False
     elif not any((*tables, options.triton, options.hexagon)):
         if options.compile_time:
             options.models = [name for name, case in CASES.items() if case.is_headline]
@@ -99,6 +101,9 @@ def parse_options() -> Options:
             options.probes = list(PROBES) if "linstock" in options.runtimes else []
             options.quantized = list(QUANTIZED) if "linstock" in options.runtimes else []
             options.generation = list(GENERATION) if "linstock" in options.runtimes else []
+            options.onnx = (
+                list(ONNX) if {"linstock", "onnxruntime"} <= set(options.runtimes) else []
+            )
             options.triton = options.hexagon = "linstock" in options.runtimes
     return options
 
@@ -107,7 +112,7 @@ def needed_extras(options: Options) -> list[str]:
     runs_peers = (options.models or options.quantized) and not options.compile_time
     peers = {"onnxruntime", "openvino"} & set(options.runtimes) if runs_peers else set()
     # ONNX Runtime's quantiser makes the files for both.
-    peers |= {"onnxruntime"} if peers and options.quantized else set()
+    peers |= {"onnxruntime"} if (peers and options.quantized) or options.onnx else set()
     if "llama.cpp" in options.runtimes and DECODERS.keys() & options.generation:
         peers.add("llama-cpp")
     return ["bench", *sorted(peers)]

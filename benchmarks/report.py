@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterator
 from operator import truediv
 
-from benchmarks.cases import CASES, NEW_TOKENS, PROBES, PROMPT_LENGTHS, RUNTIMES
+from benchmarks.cases import CASES, NEW_TOKENS, ONNX, PROBES, PROMPT_LENGTHS, RUNTIMES
 from benchmarks.results import (
     Outcome,
     Packets,
@@ -256,6 +256,28 @@ def _notes(results: Results) -> str:
     return "\n".join(sorted(set(notes)))
 
 
+def _onnx(rows: dict[str, Row]) -> list[str]:
+    lines = [["Model", "Linstock", "ONNX Runtime", "Speed-up", "From PyTorch", "ONNX over PyTorch"]]
+    speedups = []
+    for name in filter(rows.__contains__, ONNX):
+        outcomes, seconds = rows[name]["outcomes"], times(rows[name])
+        ours, peer, direct = (
+            _time(outcomes.get(x), 1e-3) for x in ("linstock", "onnxruntime", "pytorch")
+        )
+        gain, kept = (
+            seconds[other] / seconds["linstock"] if {"linstock", other} <= seconds.keys() else None
+            for other in ("onnxruntime", "pytorch")
+        )
+        speedups += [gain] if gain else []
+        title = CASES[name].title if name in CASES else name
+        lines.append([title, ours, peer, _ratio(gain), direct, _ratio(kept)])
+    parts = [_table("The same ONNX file, median ms", lines)]
+    if speedups:
+        mean, worst = _ratio(statistics.geometric_mean(speedups)), _ratio(min(speedups))
+        parts.append(f"Over ONNX Runtime, the geometric mean is {mean}, and the worst {worst}.")
+    return parts
+
+
 def render(results: Results) -> str:
     parts = []
     if rows := in_case_order(results["inference"]):
@@ -272,6 +294,8 @@ def render(results: Results) -> str:
     if "one_row" in results:
         parts.append(_one_row(results["one_row"]))
     parts += _generation(results.get("generation", {}))
+    if rows := results.get("onnx", {}):
+        parts += _onnx(rows)
     if rows := results.get("triton", {}):
         parts.append(_triton(rows))
     if packets := results.get("hexagon", {}):

@@ -84,6 +84,7 @@ class Results(TypedDict):
     formats: NotRequired[dict[str, Row]]
     one_row: NotRequired[Row]
     generation: NotRequired[dict[str, Row]]
+    onnx: NotRequired[dict[str, Row]]
 
 
 def load(path: Path) -> Results:

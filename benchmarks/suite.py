@@ -89,6 +89,16 @@ def run(options: Options) -> bool:
         ours += [outcome for row in rows.values() for outcome in row["outcomes"].values()]
         results.save(saved, path)
 
+    for name in options.onnx:
+        from benchmarks.onnx_table import measure_onnx
+
+        log.info("ONNX: %s", name)
+        row = saved.setdefault("onnx", {})[name] = measure_onnx(
+            name, options.threads, options.rounds
+        )
+        ours.append(row["outcomes"]["linstock"])
+        results.save(saved, path)
+
     if options.triton:
         saved["triton"] = measure_triton(options.threads, options.rounds)
         ours += [

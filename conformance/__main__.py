@@ -19,12 +19,13 @@ def _parse_arguments() -> argparse.Namespace:
         prog="./dev conformance",
         description="Compares Linstock with eager on PyTorch's OpInfo database. Results that this "
         "build has already given are kept. A run of every entry updates its columns of "
-        "docs/ops.md.",
+        "docs/ops.md. ONNX's node tests run too, unless some entries or routes are chosen.",
     )
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="entries to run, such as add or 'fft.*'")
     add("--dtype", action="append", choices=DTYPES, help="only this dtype; may be repeated")
     add("--route", action="append", choices=ROUTES, help="only this route; may be repeated")
+    add("--onnx", nargs="*", metavar="TEST", help="only ONNX's node tests: all, or such as 'conv*'")
     add("--jobs", type=int, default=os.cpu_count(), help="how many entries run at once")
     add("--sample", type=int, metavar="N", help="only a seeded choice of N entries")
     add("--failed", action="store_true", help="keep an earlier build's results, except failures")
@@ -53,6 +54,23 @@ def _select(options: argparse.Namespace) -> list[Case]:
 
 def main() -> int:
     options = _parse_arguments()
+    if options.onnx is not None:
+        return _check_onnx(options.onnx, options.jobs)
+    is_whole = not (
+        options.names or options.sample or options.route or options.dtype or options.failed
+    )
+    # These go first, as they fork, and must do so before any thread starts.
+    status = _check_onnx([], options.jobs) if is_whole else 0
+    return _check_entries(options) or status
+
+
+def _check_onnx(patterns: list[str], jobs: int) -> int:
+    from conformance import onnx_nodes
+
+    return onnx_nodes.run(patterns, jobs)
+
+
+def _check_entries(options: argparse.Namespace) -> int:
     cases = _select(options)
     store = Store(options.output / "results.jsonl")
 

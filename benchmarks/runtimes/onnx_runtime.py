@@ -1,6 +1,8 @@
 """ONNX Runtime's CPU provider, with every graph optimisation on."""
 
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import numpy
 import onnxruntime
@@ -13,12 +15,15 @@ def prepare(workload: Workload, threads: int) -> Callable[[], object]:
     return load(export(workload), threads)
 
 
-def load(model: OnnxModel, threads: int) -> Callable[[], object]:
+def start(model: Path | bytes, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(model.path, options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
+
+def load(model: OnnxModel, threads: int) -> Callable[[], object]:
+    session = start(model.path, threads)
     arrays = model.inputs | {RESULT: numpy.empty(session.get_outputs()[0].shape, numpy.float32)}
     values = {name: onnxruntime.OrtValue.ortvalue_from_numpy(a) for name, a in arrays.items()}
     binding = session.io_binding()

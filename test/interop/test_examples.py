@@ -3,7 +3,10 @@
 import re
 import subprocess
 import sys
+import wave
 from pathlib import Path
+
+import numpy as np
 
 
 def run_example(name, *arguments):
@@ -33,3 +36,11 @@ def test_weights_are_split_over_two_devices():
 def test_a_batch_is_split_over_two_processes():
     printed = run_example("shard_with_xla.py", "batch")
     assert re.findall(r"Process (\d): \[2, \d+, 384\] matches eager", printed) == ["0", "1"]
+
+
+def test_phonemes_become_speech(tmp_path):
+    run_example("speak.py", "-o", tmp_path / "speech.wav")
+    with wave.open(str(tmp_path / "speech.wav")) as file:
+        samples = np.frombuffer(file.readframes(file.getnframes()), "<i2")
+        assert 1 < samples.size / file.getframerate() < 6
+    assert samples.std() > 300
