@@ -202,13 +202,25 @@ static void requireOneType(const Tensor &a, const Tensor &b) {
            " and " + getName(b.dtype()));
 }
 
+/// Whether arithmetic on `x` and a size could wrap, which a polynomial would
+/// not.
+static bool isHuge(const Element &x, unsigned bits) {
+  return !llvm::isIntN(bits / 2 + 1, x.integer.constant().value_or(0));
+}
+
 Tensor binary(StringRef name, Tensor a, const Term &other) {
   Tensor b = other.beside(a);
   requireOneType(a, b);
   bool compares = llvm::is_contained({"eq.", "lt.", "le.", "gt.", "ge."},
                                      name.take_front(3));
   if (OptionalTensor folded = foldEach(
-          {a, b}, compares ? DType::Bool : a.dtype(), [&](ArrayRef<Element> x) {
+          {a, b}, compares ? DType::Bool : a.dtype(),
+          [&](ArrayRef<Element> x) -> Folded {
+            if (name == "mul.Tensor" && !isFloating(a.dtype()))
+              for (unsigned side : {0, 1})
+                if (isHuge(x[side], getBitWidth(a.dtype())) &&
+                    !x[1 - side].integer.constant())
+                  return std::nullopt;
             return isFloating(a.dtype())
                        ? foldReals(name, x[0].real, x[1].real)
                        : foldIntegers(name, x[0].integer, x[1].integer);
@@ -226,7 +238,7 @@ Tensor where(Tensor condition, Tensor a, const Term &other) {
   auto choose = [&](ArrayRef<Element> x) -> Folded {
     if (x[0].integer.constant())
       return x[x[0].integer == 1 ? 1 : 2];
-    if (isFloating(a.dtype()))
+    if (isFloating(a.dtype()) || isHuge(x[1], 64) || isHuge(x[2], 64))
       return std::nullopt;
     return Element{x[2].integer + x[0].integer * (x[1].integer - x[2].integer)};
   };

@@ -70,6 +70,8 @@ class Constants:
             key = f"weight{len(self.resources)}"
             self.resources[key] = data
             return f"dense_resource<{key}> : {type_}"
+        if len(tensor.dims) > 64:
+            raise UnsupportedError("a tensor has more than 64 dimensions")
         if not data.size:
             return f"dense<> : {type_}"
         if element == "i1":
@@ -77,6 +79,8 @@ class Constants:
         return f'dense<"0x{data.tobytes().hex()}"> : {type_}'
 
     def attribute(self, attribute: AttributeProto) -> str:
+        if attribute.ref_attr_name:
+            raise UnsupportedError("an attribute refers to a function's, outside any function")
         value = onnx.helper.get_attribute_value(attribute) if attribute.type else None
         if isinstance(value, list):
             return f"[{', '.join(map(self._value, value))}]"

@@ -62,7 +62,10 @@ class Model:
         if offset < 0 or length != size:
             raise UnsupportedError(f"it needs {size} bytes, but states {length} at {offset}")
         if location not in self._mapped:
-            self._mapped[location] = _map(self._resolve(location))
+            try:
+                self._mapped[location] = _map(self._resolve(location))
+            except OSError as error:
+                raise UnsupportedError(f"{location!r} can't be read: {error.strerror}") from None
         data = self._mapped[location]
         if offset + size > data.size:
             raise UnsupportedError(

@@ -110,7 +110,9 @@ static Results attention(const Node &node) {
     a.query = a.query * 0;
   if (node.has(3)) {
     Tensor mask = node[3];
-    Int missing = a.key.size(2) - mask.size(-1);
+    // Before opset 24 a mask broadcasts, and since then a short one is padded.
+    bool broadcasts = node.version() < 24 && mask.size(-1) == 1;
+    Int missing = broadcasts ? Int(0) : a.key.size(2) - mask.size(-1);
     node.builder().requireAtLeast(missing, 0, "a mask is longer than the keys");
     if (mask.dtype() == DType::Bool)
       a.restrictTo(mask.pad({0}, {missing}, 0));

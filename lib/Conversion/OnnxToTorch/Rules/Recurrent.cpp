@@ -190,6 +190,10 @@ Tensors Direction::run(const Tensor &x, bool isReversed) const {
   };
   Tensors results =
       loop(builder, length, std::nullopt, initial, step).tensors();
+  // An empty sequence has no last state, so it gets zeros, as padding does.
+  if (node.has(Lengths))
+    for (size_t i : llvm::seq(initial.size()))
+      results[i] = where(node[Lengths].unsqueeze(1) > 0, results[i], 0);
   if (isReversed && node.needs(0))
     results.back() = results.back().flip(0);
   return results;

@@ -177,6 +177,8 @@ Tensor Resizer::nearest(const Tensor &x, const Axis &axis) const {
     return x.unsqueeze(axis.position + 1).expand(repeated).reshape(sizes);
   }
   Tensor at = sourceCoordinates(axis);
+  if (isOld && std::isnan(scale))
+    at = where(axis.scale < 1, unary("ceil", at), at);
   at = rounding == PreferFloor ? unary("ceil", at - 0.5)
        : rounding == PreferCeil
            ? unary("floor", at + 0.5)
@@ -242,7 +244,7 @@ Tensor Resizer::run() const {
   // The last axis goes first, since a gather along it is the dearest.
   for (const Axis &axis : llvm::reverse(axes)) {
     if (axis.from != axis.to || axis.scale.number() != 1 ||
-        transform >= TfHalfPixel)
+        transform == CropAndResize)
       x = mode == Nearest ? nearest(x, axis) : interpolate(x, axis);
   }
   for (const Axis &axis :
