@@ -46,7 +46,7 @@ struct Tuning {
   int64_t maxPanelStreams = 4;
   /// Shorter streams would leave too few tiles to divide evenly among threads.
   int64_t minPanelsPerStream = 16;
-  /// Each is fetched this far ahead. Decoding takes so many instructions that
+  /// A lone one is fetched this far ahead. It takes so many instructions that
   /// the core would not look as far by itself.
   int64_t streamPrefetchBytes = 2048;
   /// An entry is compiled again for a single row if that row would meet this

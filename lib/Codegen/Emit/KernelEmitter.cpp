@@ -159,9 +159,8 @@ Prefetch KernelEmitter::prefetchEncoded(const Nest &nest,
       function.let((at(kernel.panel) + 1) * bytes +
                    (rowTile - rowTiles.begin) * nest.steps() * share);
   return {encoded,
-          {first + linearize(nest.serial, extentsOf(nest.serial)) * share},
-          nest.serial.back(),
-          share.estimate()};
+          first + linearize(nest.serial, extentsOf(nest.serial)) * share,
+          nest.serial.back(), share.estimate()};
 }
 
 /// Weights come from memory. While the rows pass over one block of panels they
@@ -172,10 +171,11 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
   if (nest.schedule.encodedPanels)
     return prefetchEncoded(nest, rowTile);
   const Buffer *panels = nest.schedule.panels;
-  if (!panels || !panels->isConstant ||
+  // Several streams keep memory busy by themselves.
+  if (!panels || !panels->isConstant || nest.schedule.streamsPanels ||
       (target.scratchpadBytes && kernel.rows.empty()))
     return std::nullopt;
-  bool hasOneRow = nest.schedule.streamsPanels || kernel.rows.empty();
+  bool hasOneRow = kernel.rows.empty();
   if (!hasOneRow &&
       SymInt(target.cacheBytes / kTuning.cacheParts).isAtLeast(panels->bytes()))
     return std::nullopt;
@@ -200,17 +200,12 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
   int64_t element = tile::getByteWidth(panels->elementType);
   SymInt stepBytes = nest.schedule.width * element;
   // One row has no others to share the work with, and reads each panel once.
-  if (hasOneRow) {
-    Prefetch ahead{panels, {}, steps.back(), stepBytes.estimate()};
-    for (int64_t stream : llvm::seq(tile.height))
-      ahead.offsets.push_back(
-          Substitution(kernel.rows,
-                       Indices(kernel.rows.size(), stream))(panel) *
-              element +
-          linearize(steps, extentsOf(steps)) * stepBytes +
-          kTuning.streamPrefetchBytes);
-    return ahead;
-  }
+  if (hasOneRow)
+    return Prefetch{panels,
+                    panel * element +
+                        linearize(steps, extentsOf(steps)) * stepBytes +
+                        kTuning.streamPrefetchBytes,
+                    steps.back(), stepBytes.estimate()};
   SymInt block =
       laneTiles ? kernel.laneTilesPerBlock : nest.schedule.countLaneTiles();
   bool isOneBlockOfRows = kernel.rowAxis <= kernel.batch.size();
@@ -224,10 +219,8 @@ std::optional<Prefetch> KernelEmitter::prefetchOf(const Nest &nest,
   SymInt first =
       function.let(panel * element + block * countPoints(steps) * stepBytes +
                    passed * countPoints(steps) * share);
-  return Prefetch{panels,
-                  {first + linearize(steps, extentsOf(steps)) * share},
-                  steps.back(),
-                  usualShare};
+  return Prefetch{panels, first + linearize(steps, extentsOf(steps)) * share,
+                  steps.back(), usualShare};
 }
 
 void KernelEmitter::emitLanes(const Nest &nest, Tile tile,

@@ -109,12 +109,11 @@ std::optional<SymInt> TileEmitter::lowest(const Nest &nest,
 }
 
 void TileEmitter::emitPrefetches(const Substitution &at, int64_t steps) {
-  const auto &[panels, offsets, loop, bytesPerStep] = tile.prefetch.value();
+  const auto &[panels, offset, loop, bytesPerStep] = tile.prefetch.value();
   Value buffer = function.pointer(panels);
-  for (const SymInt &offset : offsets)
-    for (int64_t byte = 0; byte < steps * bytesPerStep; byte += tile.lineBytes)
-      tile::PrefetchOp::create(builder, buffer,
-                               function.scalar(at(offset) + byte));
+  for (int64_t byte = 0; byte < steps * bytesPerStep; byte += tile.lineBytes)
+    tile::PrefetchOp::create(builder, buffer,
+                             function.scalar(at(offset) + byte));
 }
 
 /// A tile crosses its rows, which makes many short streams, and the hardware's

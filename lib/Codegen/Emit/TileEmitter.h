@@ -8,9 +8,7 @@ namespace mlir::linstock::codegen {
 /// The part of the packed operand to fetch at each step of `loop`.
 struct Prefetch {
   const Buffer *panels;
-  /// In bytes, for each stream.
-  Indices offsets;
-  SymInt loop;
+  SymInt offset, loop;
   int64_t bytesPerStep;
 };
 

@@ -152,7 +152,7 @@ class _Compiled:
         return torch.from_numpy(logits).to(self.dtype)
 
 
-# `generate` asks for this twice at each step, and finding it anew takes a tenth of a step's time.
+# `generate` asks for this twice at each step, and finding it anew is slow beside a step.
 vars(_Compiled.forward)["__signature__"] = inspect.signature(_Compiled.forward)
 
 
