@@ -3,7 +3,7 @@
 The build must be up to date: Ninja's log says which headers each file includes.
 
 Most of clang-tidy's time goes on MLIR's headers, so several files are checked as one translation
-unit. If they do not compile together, each is checked alone.
+unit. If that fails, perhaps only because they clash, each is checked alone.
 """
 
 import hashlib
@@ -109,7 +109,7 @@ def tidy_together(batch: list[Unit]) -> str:
 
 def check(batch: list[Unit]) -> str:
     complaints = tidy_together(batch) if len(batch) > 1 else tidy("-p", BUILD, batch[0].source)
-    if len(batch) > 1 and "[clang-diagnostic-" in complaints:
+    if len(batch) > 1 and complaints:
         return "".join(check([unit]) for unit in batch)
     for unit in [] if complaints else batch:
         unit.stamp.touch()
